@@ -1,0 +1,1 @@
+"""Learn to recognise actions from a small folder of labelled videos."""

@@ -1,0 +1,1 @@
+"""Stages that turn vectors into class scores."""

@@ -1,0 +1,23 @@
+"""The interface of classifiers."""
+
+from typing import ClassVar
+
+from torch import Tensor
+
+from action_mlp.encoded import Encoded
+from action_mlp.stage import Stage
+
+
+class Classifier(Stage):
+    """Turns encoded clips into one score a class. The largest wins, then the lowest index."""
+
+    takes_signed: ClassVar[bool] = True  # whether components may be negative
+    takes_per_class: ClassVar[bool] = False  # whether it honours the owners of blocks
+
+    def fit(self, encoded: Encoded, labels: Tensor, *, seed: int = 0, workers: int = 1) -> None:
+        """Learn, into buffers. ``labels`` is ``(clips,)`` and holds every number from 0 to its maximum."""
+        raise NotImplementedError
+
+    def forward(self, encoded: Encoded) -> Tensor:
+        """``(clips, classes)`` float32. A clip's scores do not depend on the other clips."""
+        raise NotImplementedError

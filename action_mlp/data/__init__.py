@@ -1,0 +1,1 @@
+"""Decoding, data set layouts, protocols, the cache and the data modules."""

@@ -1,0 +1,69 @@
+"""Decoding video files."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+import torch
+from av.video.reformatter import VideoReformatter
+from torch import Tensor
+
+from action_mlp.errors import VideoError
+
+DEFAULT_FPS = 25.0  # for frames that come without a rate
+VIDEO_SUFFIXES = frozenset(
+    {".3gp", ".avi", ".flv", ".gif", ".h264", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg"}
+    | {".mts", ".ogv", ".ts", ".webm", ".wmv"}
+)
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A video in memory."""
+
+    frames: Tensor  # (T, 3, H, W) RGB, uint8 or float 0..1
+    fps: float
+
+    def __repr__(self) -> str:
+        return f"Clip(frames={tuple(self.frames.shape)}, fps={self.fps:g})"
+
+
+def decode(path: str | os.PathLike[str]) -> Iterator[Clip]:
+    """Stream a file as clips of one frame each, upright and all of the first frame's size.
+
+    Raises:
+        VideoError: The file is missing, is no video, or is damaged.
+    """
+    try:
+        # An absolute path is never mistaken for a protocol, and a playlist may name local files only.
+        with av.open(
+            str(Path(path).absolute()), metadata_errors="ignore", options={"protocol_whitelist": "file"}
+        ) as container:
+            yield from _frames(container, path)
+    except (av.FFmpegError, OSError) as error:
+        raise VideoError(path, f"cannot be read as a video ({error.strerror})") from error
+
+
+def _frames(container: av.container.InputContainer, path: object) -> Iterator[Clip]:
+    if not container.streams.video:
+        raise VideoError(path, "has no video stream")
+    stream = container.streams.video[0]
+    fps = float(stream.guessed_rate or stream.average_rate or DEFAULT_FPS)
+    converter = VideoReformatter()  # setting one up for each frame costs more than converting
+    size = None
+    for frame in container.decode(stream):
+        size = size or (frame.width, frame.height)
+        pixels = converter.reformat(frame, *size, format="rgb24").to_ndarray()
+        upright = np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+        yield Clip(torch.from_numpy(upright)[None].permute(0, 3, 1, 2), fps)
+    if size is None:
+        raise VideoError(path, "has no frames")
+
+
+def read_video(path: str | os.PathLike[str]) -> Clip:
+    """Read a whole file at its own size: ``frames`` is ``(T, 3, H, W)`` uint8 RGB."""
+    frames = list(decode(path))
+    return Clip(torch.cat([frame.frames for frame in frames]), frames[0].fps)

@@ -1,0 +1,1 @@
+"""Stages fitted on a training fold that turn features into vectors."""

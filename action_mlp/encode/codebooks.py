@@ -1,0 +1,92 @@
+"""Ways to choose the words of a vocabulary."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from action_mlp.encode.base import TrainingSet
+from action_mlp.errors import InputError, require_positive
+from action_mlp.ops.kmeans import component_clustering, kmeans
+from action_mlp.stage import Stage
+
+Draw = Callable[[Sequence[int], int], Tensor]  # (clip indices, at most so many) -> (N, D) descriptors
+
+DESCRIPTORS_PER_WORD = 10  # with less data than this, fewer words are sought
+
+
+class Codebook(Stage):
+    """A recipe for words. The vocabulary that calls it keeps them."""
+
+    uses_labels: ClassVar[bool]
+
+    def __init__(self, *, words: int, samples: int, iterations: int = 10) -> None:
+        super().__init__()
+        require_positive(words=words, samples=samples, iterations=iterations)
+        self.words = words
+        self.samples = samples
+        self.iterations = iterations
+
+    def forward(self, draw: Draw, training: TrainingSet) -> Tensor:
+        """``(K, D)`` words."""
+        pools = [range(len(training.clips))] if not self.uses_labels else _classes(training)
+
+        def words_of(clips: Sequence[int]) -> Tensor:
+            points = draw(clips, self.samples)
+            count = min(self.words, max(1, len(points) // DESCRIPTORS_PER_WORD))
+            return self.cluster(points, count, torch.Generator().manual_seed(training.seed))
+
+        return torch.cat(training.map(words_of, pools))
+
+    def cluster(self, points: Tensor, count: int, generator: torch.Generator) -> Tensor:
+        return kmeans(points, count, generator, self.iterations)[0]
+
+
+def _classes(training: TrainingSet) -> list[Sequence[int]]:
+    return [training.members(label) for label in range(training.class_count)]
+
+
+class KMeansCodebook(Codebook):
+    """Plain K-means over all classes together; ``words`` and ``samples`` are totals."""
+
+    uses_labels = False
+
+
+class CategoryCodebook(Codebook):
+    """K-means within each class; ``words`` and ``samples`` are per class."""
+
+    uses_labels = True
+
+
+class ComponentCodebook(CategoryCodebook):
+    """Category clustering whose clusters are split or discarded until they are of similar size."""
+
+    def __init__(
+        self,
+        *,
+        words: int,
+        samples: int,
+        iterations: int = 10,
+        split_ratio: float = 2.0,
+        discard_ratio: float = 0.3,
+        max_depth: int = 20,
+    ) -> None:
+        super().__init__(words=words, samples=samples, iterations=iterations)
+        require_positive(max_depth=max_depth)
+        if not 0 <= discard_ratio < 1 < split_ratio:
+            raise InputError(f"need 0 <= discard_ratio < 1 < split_ratio, got {discard_ratio}, {split_ratio}")
+        self.split_ratio = split_ratio
+        self.discard_ratio = discard_ratio
+        self.max_depth = max_depth
+
+    def cluster(self, points: Tensor, count: int, generator: torch.Generator) -> Tensor:
+        return component_clustering(
+            points,
+            count,
+            generator,
+            split_ratio=self.split_ratio,
+            discard_ratio=self.discard_ratio,
+            max_depth=self.max_depth,
+            iterations=self.iterations,
+        )[0]

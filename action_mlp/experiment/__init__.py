@@ -1,0 +1,1 @@
+"""Running folds, scoring them and writing the run folder."""

@@ -1,0 +1,1 @@
+"""Stages that turn frames into features and learn nothing."""

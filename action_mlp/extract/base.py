@@ -1,0 +1,73 @@
+"""The interface of extractors, and the frames that they are given."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+from torch import Tensor
+
+from action_mlp.features import Features, FeatureSet
+from action_mlp.ops.image import to_grey
+from action_mlp.stage import Stage
+
+RUN_FRAMES = 16  # frames handed over at a time
+
+
+@dataclass(frozen=True)
+class Frames:
+    """A run of consecutive preprocessed frames of one clip."""
+
+    rgb: Tensor  # (T, 3, H, W) whole levels 0..255: uint8, or float to carry gradients
+    fps: float = 25.0
+    start: int = 0  # index of the first of them in the clip
+    last: bool = True  # whether the clip ends with them
+
+    def __len__(self) -> int:
+        return len(self.rgb)
+
+    @cached_property
+    def grey(self) -> Tensor:
+        """``(T, H, W)`` float, whole levels 0..255."""
+        return to_grey(self.rgb)
+
+    def runs(self) -> Iterator["Frames"]:
+        for at in range(0, len(self), RUN_FRAMES):
+            last = self.last and at + RUN_FRAMES >= len(self)
+            yield Frames(self.rgb[at : at + RUN_FRAMES], self.fps, self.start + at, last)
+
+
+class Extractor(Stage):
+    """Turns frames into one feature set, a run at a time, so that memory does not grow with length.
+
+    What must be remembered between runs goes into the state that :meth:`step` returns, never into
+    the stage, which therefore serves many clips at once. How a clip is cut into runs must not
+    change the rows.
+    """
+
+    name: ClassVar[str]  # of the feature set
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """The descriptors in each row."""
+        return ()
+
+    def step(self, frames: Frames, state: Any) -> tuple[FeatureSet, Any]:
+        """The rows that these frames complete, and the next state. A clip starts with ``None``."""
+        raise NotImplementedError
+
+    def select(self, rows: FeatureSet) -> FeatureSet:
+        """Apply the rules that need the whole clip. The cache holds the rows from before them."""
+        return rows
+
+    def problem(self, features: Features) -> str | None:
+        """Why the clip cannot be classified, if this stage found too little in it."""
+        return None if len(features[self.name]) else "no usable motion"
+
+    def forward(self, frames: Frames) -> FeatureSet:
+        """Extract from a whole clip."""
+        parts, state = [], None
+        for run in frames.runs():
+            rows, state = self.step(run, state)
+            parts.append(rows)
+        return self.select(FeatureSet.concat(parts))

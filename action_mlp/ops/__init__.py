@@ -1,0 +1,1 @@
+"""Pure operators on batched tensors: no I/O, no state, any device."""

@@ -1,0 +1,45 @@
+"""Resizing and grey conversion, rounded alike for every kind of input."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+LUMA = (0.299, 0.587, 0.114)
+
+
+def round_levels(image: Tensor) -> Tensor:
+    """Round to whole grey levels, letting gradients pass as if nothing had been rounded."""
+    rounded = image.detach().round()
+    return rounded + (image - image.detach()) if image.requires_grad else rounded
+
+
+def resize(images: Tensor, size: tuple[int, int]) -> Tensor:
+    """Resize with an antialiased bilinear filter, to whole levels.
+
+    Args:
+        images: ``(T, C, H, W)``, uint8, or float holding whole levels 0..255.
+        size: The new ``(height, width)``.
+
+    Returns:
+        The same dtype. Float input gets the values that uint8 input gets, and a gradient.
+    """
+    if tuple(images.shape[-2:]) == size:
+        return images
+
+    def filtered(values: Tensor) -> Tensor:
+        return F.interpolate(values, size, mode="bilinear", antialias=True)
+
+    if images.device.type != "cpu":  # only CPUs filter uint8
+        return round_levels(filtered(images.float())).to(images.dtype)
+    levels = filtered(images.to(torch.uint8).contiguous(memory_format=torch.channels_last)).to(images.dtype)
+    if not images.requires_grad:
+        return levels
+    smooth = filtered(images)
+    return levels + (smooth - smooth.detach())
+
+
+def to_grey(rgb: Tensor) -> Tensor:
+    """Turn ``(..., 3, H, W)`` RGB levels into ``(..., H, W)`` float grey levels, whole and 0..255."""
+    dtype = rgb.dtype if rgb.is_floating_point() else torch.float32
+    red, green, blue = rgb.unbind(-3)
+    return round_levels(red.to(dtype) * LUMA[0] + green.to(dtype) * LUMA[1] + blue.to(dtype) * LUMA[2])

@@ -1,0 +1,27 @@
+"""Hard steps that turn smooth above temperature zero."""
+
+import torch
+from torch import Tensor
+
+
+def above(values: Tensor, threshold: Tensor | float, temperature: float = 0.0) -> Tensor:
+    """``values > threshold`` as 0 or 1 in the dtype of ``values``.
+
+    Above temperature zero it is a sigmoid whose width is ``temperature``, in the unit of ``values``.
+    """
+    if temperature == 0:
+        return (values > threshold).to(values.dtype)
+    return torch.sigmoid((values - threshold) / temperature)
+
+
+def safe_sqrt(values: Tensor) -> Tensor:
+    """A square root whose gradient stays finite at zero."""
+    return (values + 1e-12).sqrt()
+
+
+def flow_speed(flow: Tensor) -> Tensor:
+    """How far each pixel moves: ``(..., 2, H, W)`` as ``(dx, dy)`` to ``(..., H, W)``."""
+    if flow.ndim < 3 or flow.shape[-3] != 2:
+        raise ValueError(f"flow must be (..., 2, H, W), got {tuple(flow.shape)}")
+    dx, dy = flow.unbind(-3)
+    return safe_sqrt(torch.addcmul(dx * dx, dy, dy))

@@ -1,0 +1,1 @@
+"""Speed measurements, as ratios taken in one run. See docs/results.md."""
