@@ -1,5 +1,6 @@
 """Optical flow stages."""
 
+import math
 from collections.abc import Callable
 
 import cv2
@@ -7,16 +8,173 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from action_mlp.errors import require_choice
+from action_mlp.errors import InputError, require_choice, require_positive
+from action_mlp.ops.farneback import farneback
+from action_mlp.ops.planes import gaussian_taps, wants_gradient
+from action_mlp.ops.pyramid import HALF_OCTAVE, half_octaves, level_scales, plane_size
 from action_mlp.stage import Stage
+
+MIN_LEVEL_PX = 32  # Farnebäck builds no level with a shorter side
+DIS_PRESETS = ("ultrafast", "fast", "medium")  # in the order of OpenCV's constants
 
 
 class Flow(Stage):
-    """Dense optical flow between consecutive frames."""
+    """Dense optical flow between consecutive frames. A pair's flow depends on that pair alone."""
 
     def forward(self, grey: Tensor) -> Tensor:
         """``(T, H, W)`` grey levels 0..255 to ``(T - 1, 2, H, W)`` as ``(dx, dy)`` in pixels, y down."""
         raise NotImplementedError
+
+    def at_levels(self, grey: Tensor, count: int) -> list[Tensor]:
+        """The flow at ``count`` sizes, from full size down by √2 a level, each in its own pixels."""
+        return half_octaves(self(grey), count, gain=1 / HALF_OCTAVE)
+
+
+class Farneback(Flow):
+    """Farnebäck's flow, with the settings of ``cv2.calcOpticalFlowFarneback``.
+
+    Args:
+        backend: ``"opencv"`` runs on the host and carries no gradient. ``"torch"`` is the same algorithm
+            on any device. ``"auto"`` takes torch on a GPU or when gradients are wanted.
+        pyr_scale: The size of each level over that of the one before.
+        levels: The most levels below full size.
+        winsize: The side of the averaging window, odd. Larger is smoother and bears more noise.
+        iterations: Updates at each level.
+        poly_n: The radius of the polynomial fit.
+        poly_sigma: The width of that fit's Gaussian weights.
+        gaussian: Weight the window with a Gaussian instead of evenly.
+    """
+
+    def __init__(
+        self,
+        *,
+        backend: str = "auto",
+        pyr_scale: float = 0.5,
+        levels: int = 3,
+        winsize: int = 15,
+        iterations: int = 3,
+        poly_n: int = 5,
+        poly_sigma: float = 1.2,
+        gaussian: bool = False,
+    ) -> None:
+        super().__init__()
+        require_choice("backend", backend, ("auto", "opencv", "torch"))
+        require_positive(iterations=iterations, poly_n=poly_n, poly_sigma=poly_sigma)
+        _require_odd("winsize", winsize, least=3)
+        if not 0 < pyr_scale < 1:
+            raise InputError(f"pyr_scale must lie between 0 and 1, got {pyr_scale}")
+        if levels < 0:
+            raise InputError(f"levels must be 0 or more, got {levels}")
+        self.backend = backend
+        self.pyr_scale = pyr_scale
+        self.levels = levels
+        self.winsize = winsize
+        self.iterations = iterations
+        self.poly_n = poly_n
+        self.poly_sigma = poly_sigma
+        self.gaussian = gaussian
+
+    def forward(self, grey: Tensor) -> Tensor:
+        _check_frames(grey)
+        needs_torch = grey.device.type != "cpu" or wants_gradient(grey)
+        if self.backend == "opencv" or (self.backend == "auto" and not needs_torch):
+            return _on_host(grey, self._opencv_pair)
+        return farneback(
+            _floating(grey),
+            scales=level_scales(plane_size(grey), 1 / self.pyr_scale, self.levels + 1, MIN_LEVEL_PX) or [1.0],
+            window=_gaussian_window(self.winsize) if self.gaussian else [1 / self.winsize] * self.winsize,
+            iterations=self.iterations,
+            poly_radius=self.poly_n,
+            poly_sigma=self.poly_sigma,
+        )[0]
+
+    def _opencv_pair(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        settings = self.pyr_scale, self.levels, self.winsize, self.iterations, self.poly_n, self.poly_sigma
+        flags = cv2.OPTFLOW_FARNEBACK_GAUSSIAN if self.gaussian else 0
+        return cv2.calcOpticalFlowFarneback(first, second, None, *settings, flags)
+
+
+class PyramidFarneback(Flow):
+    """The flow of the Dense Trajectories program: one coarse-to-fine pass that serves every level.
+
+    Levels shrink by √2, the window is Gaussian, and each level's result is median-filtered.
+
+    Args:
+        scales: The most levels, full size included.
+        median_px: The side of the median filter, odd; 1 is none.
+
+    The other settings are those of :class:`Farneback`.
+    """
+
+    def __init__(
+        self,
+        *,
+        scales: int = 8,
+        winsize: int = 11,
+        iterations: int = 2,
+        poly_n: int = 7,
+        poly_sigma: float = 1.5,
+        median_px: int = 5,
+    ) -> None:
+        super().__init__()
+        require_positive(scales=scales, iterations=iterations, poly_n=poly_n, poly_sigma=poly_sigma)
+        _require_odd("winsize", winsize, least=3)
+        _require_odd("median_px", median_px, least=1)
+        self.scales = scales
+        self.winsize = winsize
+        self.iterations = iterations
+        self.poly_n = poly_n
+        self.poly_sigma = poly_sigma
+        self.median_px = median_px
+
+    def forward(self, grey: Tensor) -> Tensor:
+        return self.at_levels(grey, 1)[0]
+
+    def at_levels(self, grey: Tensor, count: int) -> list[Tensor]:
+        _check_frames(grey)
+        depth = max(count, len(level_scales(plane_size(grey), HALF_OCTAVE, self.scales, MIN_LEVEL_PX)))
+        return farneback(
+            _floating(grey),
+            scales=[HALF_OCTAVE**level for level in range(depth)],
+            window=_gaussian_window(self.winsize),
+            iterations=self.iterations,
+            poly_radius=self.poly_n,
+            poly_sigma=self.poly_sigma,
+            median_px=self.median_px,
+        )[:count]
+
+
+class DIS(Flow):
+    """OpenCV's dense inverse search. It always runs on the host and carries no gradient.
+
+    Args:
+        preset: ``"ultrafast"`` and ``"fast"`` work at a quarter of the frame's side, ``"medium"`` at half.
+    """
+
+    def __init__(self, *, preset: str = "fast") -> None:
+        super().__init__()
+        require_choice("preset", preset, DIS_PRESETS)
+        self.preset = preset
+
+    def forward(self, grey: Tensor) -> Tensor:
+        _check_frames(grey)
+        # A solver holds scratch buffers, so concurrent calls must not share one.
+        solver = cv2.DISOpticalFlow.create(DIS_PRESETS.index(self.preset))
+        # On a frame too small for its finest level, OpenCV rewrites its settings, fails or crashes.
+        height, width = plane_size(grey)
+        short = solver.getPatchSize() << solver.getFinestScale()
+        long = math.ceil(2 * math.sqrt(2) * short)
+        extra_rows = max(0, (long if height > width else short) - height)
+        extra_columns = max(0, (short if height > width else long) - width)
+
+        def pair_flow(*pair: np.ndarray) -> np.ndarray:
+            first, second = (
+                cv2.copyMakeBorder(frame, 0, extra_rows, 0, extra_columns, cv2.BORDER_REPLICATE)
+                for frame in pair
+            )
+            return solver.calc(first, second, None)[:height, :width]  # type: ignore[call-overload]
+
+        return _on_host(grey, pair_flow)
 
 
 def _on_host(grey: Tensor, pair_flow: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Tensor:
@@ -27,21 +185,20 @@ def _on_host(grey: Tensor, pair_flow: Callable[[np.ndarray, np.ndarray], np.ndar
     return torch.from_numpy(flow).to(grey.device)
 
 
-class Farneback(Flow):
-    def __init__(self, *, backend: str = "auto") -> None:
-        super().__init__()
-        self.backend = backend
-
-    def forward(self, grey: Tensor) -> Tensor:
-        return _on_host(grey, lambda a, b: cv2.calcOpticalFlowFarneback(a, b, None, 0.5, 3, 15, 3, 5, 1.2, 0))
+def _gaussian_window(side: int) -> list[float]:
+    return gaussian_taps(side // 2, 0.3 * (side // 2))
 
 
-class DIS(Flow):
-    def __init__(self, *, preset: str = "fast") -> None:
-        super().__init__()
-        require_choice("preset", preset, ("ultrafast", "fast", "medium"))
-        self.preset = preset
+def _floating(grey: Tensor) -> Tensor:
+    """At least single precision: the normal equations overflow half precision."""
+    return grey if grey.dtype == torch.float64 else grey.float()
 
-    def forward(self, grey: Tensor) -> Tensor:
-        dis = cv2.DISOpticalFlow.create(("ultrafast", "fast", "medium").index(self.preset))
-        return _on_host(grey, lambda a, b: dis.calc(a, b, None))
+
+def _check_frames(grey: Tensor) -> None:
+    if grey.ndim != 3 or 0 in grey.shape:
+        raise InputError(f"flow needs (T, H, W) grey frames, at least one, got {tuple(grey.shape)}")
+
+
+def _require_odd(name: str, value: int, *, least: int) -> None:
+    if value < least or value % 2 != 1:
+        raise InputError(f"{name} must be odd and at least {least}, got {value}")

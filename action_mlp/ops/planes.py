@@ -1,0 +1,93 @@
+"""Filters that treat each ``(H, W)`` plane of a float tensor alone.
+
+Each is differentiable torch on any device. On a CPU, when no gradient is wanted, OpenCV's routine
+for the same step runs instead: it is several times faster and agrees within rounding.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from kornia.filters import median_blur
+from torch import Tensor
+
+
+def wants_gradient(values: Tensor) -> bool:
+    return values.requires_grad and torch.is_grad_enabled()
+
+
+def suits_opencv(values: Tensor) -> bool:
+    """Whether an OpenCV routine may stand in for torch on this tensor."""
+    return values.device.type == "cpu" and values.dtype == torch.float32 and not wants_gradient(values)
+
+
+def gaussian_taps(radius: int, sigma: float) -> list[float]:
+    """``2 * radius + 1`` weights that sum to one."""
+    taps = [math.exp(-(x * x) / (2 * sigma * sigma)) for x in range(-radius, radius + 1)]
+    total = sum(taps)
+    return [tap / total for tap in taps]
+
+
+def separable(
+    planes: Tensor, across: Sequence[float], down: Sequence[float], *, mirror: bool = False
+) -> Tensor:
+    """Correlate ``(..., H, W)`` with an odd number of taps along each axis.
+
+    Borders are replicated, or with ``mirror`` reflected about the outermost pixel.
+    """
+    height, width = planes.shape[-2:]
+    pad_x, pad_y = len(across) // 2, len(down) // 2
+    mirror = mirror and pad_x < width and pad_y < height
+    if suits_opencv(planes):
+        taps = np.array(across, np.float32), np.array(down, np.float32)
+        border = cv2.BORDER_REFLECT_101 if mirror else cv2.BORDER_REPLICATE
+        return _each(planes, lambda src, dst: cv2.sepFilter2D(src, -1, *taps, dst, borderType=border))
+    stack = planes.reshape(1, -1, height, width)
+    count = stack.shape[1]
+    stack = F.pad(stack, (pad_x, pad_x, pad_y, pad_y), mode="reflect" if mirror else "replicate")
+    stack = F.conv2d(stack, planes.new_tensor(down)[:, None].expand(count, 1, -1, 1), groups=count)
+    stack = F.conv2d(stack, planes.new_tensor(across).expand(count, 1, 1, -1), groups=count)
+    return stack.reshape(planes.shape)
+
+
+def bilinear(planes: Tensor, size: tuple[int, int]) -> Tensor:
+    """Resize ``(..., H, W)`` to ``(height, width)`` about pixel centres, without antialiasing."""
+    if planes.shape[-2:] == size:
+        return planes
+    if suits_opencv(planes):
+        return _each(planes, lambda src, dst: cv2.resize(src, size[::-1], dst), size)
+    stack = planes.reshape(-1, 1, *planes.shape[-2:])
+    return F.interpolate(stack, size, mode="bilinear").reshape(*planes.shape[:-2], *size)
+
+
+def median(planes: Tensor, side: int) -> Tensor:
+    """The median of each odd ``side`` x ``side`` window of ``(..., H, W)``, with replicated borders."""
+    if side == 1:
+        return planes
+    if suits_opencv(planes) and side <= 5:  # OpenCV's larger windows take 8-bit input only
+        return _each(planes, lambda src, dst: cv2.medianBlur(src, side, dst))
+    stack = planes.reshape(-1, 1, *planes.shape[-2:])
+    return median_blur(stack, side, border_type="replicate").reshape(planes.shape)
+
+
+def corner_strength(grey: Tensor) -> Tensor:
+    """The smaller eigenvalue of the structure tensor (3x3 Sobel, 3x3 block) of ``(..., H, W)``."""
+    if suits_opencv(grey):
+        return _each(grey, lambda src, dst: cv2.cornerMinEigenVal(src, 3, dst))
+    slope, smooth, block = (-1.0, 0.0, 1.0), (1 / 12, 2 / 12, 1 / 12), (1.0, 1.0, 1.0)
+    dx, dy = separable(grey, slope, smooth, mirror=True), separable(grey, smooth, slope, mirror=True)
+    xx, xy, yy = separable(torch.stack([dx * dx, dx * dy, dy * dy]), block, block, mirror=True)
+    return (xx + yy) / 2 - torch.hypot((xx - yy) / 2, xy)
+
+
+def _each(
+    planes: Tensor, write: Callable[[np.ndarray, np.ndarray], object], size: tuple[int, int] | None = None
+) -> Tensor:
+    sources = planes.detach().contiguous().numpy().reshape(-1, *planes.shape[-2:])
+    results = np.empty((*planes.shape[:-2], *(size or planes.shape[-2:])), np.float32)
+    for source, result in zip(sources, results.reshape(-1, *results.shape[-2:]), strict=True):
+        write(source, result)
+    return torch.from_numpy(results)
