@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from action_mlp.errors import InputError, require_choice, require_positive
+from action_mlp.errors import InputError, require_choice, require_not_negative, require_odd, require_positive
 from action_mlp.ops.farneback import farneback
 from action_mlp.ops.planes import gaussian_taps, wants_gradient
 from action_mlp.ops.pyramid import HALF_OCTAVE, half_octaves, level_scales, plane_size
@@ -60,11 +60,10 @@ class Farneback(Flow):
         super().__init__()
         require_choice("backend", backend, ("auto", "opencv", "torch"))
         require_positive(iterations=iterations, poly_n=poly_n, poly_sigma=poly_sigma)
-        _require_odd("winsize", winsize, least=3)
+        require_not_negative(levels=levels)
+        require_odd(winsize=winsize)
         if not 0 < pyr_scale < 1:
             raise InputError(f"pyr_scale must lie between 0 and 1, got {pyr_scale}")
-        if levels < 0:
-            raise InputError(f"levels must be 0 or more, got {levels}")
         self.backend = backend
         self.pyr_scale = pyr_scale
         self.levels = levels
@@ -118,8 +117,7 @@ class PyramidFarneback(Flow):
     ) -> None:
         super().__init__()
         require_positive(scales=scales, iterations=iterations, poly_n=poly_n, poly_sigma=poly_sigma)
-        _require_odd("winsize", winsize, least=3)
-        _require_odd("median_px", median_px, least=1)
+        require_odd(winsize=winsize, median_px=median_px)
         self.scales = scales
         self.winsize = winsize
         self.iterations = iterations
@@ -186,7 +184,7 @@ def _on_host(grey: Tensor, pair_flow: Callable[[np.ndarray, np.ndarray], np.ndar
 
 
 def _gaussian_window(side: int) -> list[float]:
-    return gaussian_taps(side // 2, 0.3 * (side // 2))
+    return gaussian_taps(side // 2, 0.3 * (side // 2)) if side > 1 else [1.0]
 
 
 def _floating(grey: Tensor) -> Tensor:
@@ -197,8 +195,3 @@ def _floating(grey: Tensor) -> Tensor:
 def _check_frames(grey: Tensor) -> None:
     if grey.ndim != 3 or 0 in grey.shape:
         raise InputError(f"flow needs (T, H, W) grey frames, at least one, got {tuple(grey.shape)}")
-
-
-def _require_odd(name: str, value: int, *, least: int) -> None:
-    if value < least or value % 2 != 1:
-        raise InputError(f"{name} must be odd and at least {least}, got {value}")

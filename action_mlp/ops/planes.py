@@ -83,11 +83,29 @@ def corner_strength(grey: Tensor) -> Tensor:
     return (xx + yy) / 2 - torch.hypot((xx - yy) / 2, xy)
 
 
+def polar(dx: Tensor, dy: Tensor) -> tuple[Tensor, Tensor]:
+    """The length of ``(..., H, W)`` vectors, and their angle, 0..2π from x towards y.
+
+    OpenCV's angles are within 0.01° of torch's.
+    """
+    if suits_opencv(dx) and suits_opencv(dy):
+        length, angle = dx.new_empty(dx.shape), dx.new_empty(dx.shape)
+        for x, y, *results in zip(*map(_arrays, (dx, dy, length, angle)), strict=True):
+            cv2.cartToPolar(x, y, *results)
+        return length, angle
+    moves = dx.abs() + dy.abs() > 1e-12
+    dx = dx.where(moves, 1.0)  # neither has a gradient at zero
+    return torch.hypot(dx, dy) * moves, torch.atan2(dy, dx) % math.tau
+
+
+def _arrays(planes: Tensor) -> np.ndarray:
+    return planes.detach().contiguous().numpy().reshape(-1, *planes.shape[-2:])
+
+
 def _each(
     planes: Tensor, write: Callable[[np.ndarray, np.ndarray], object], size: tuple[int, int] | None = None
 ) -> Tensor:
-    sources = planes.detach().contiguous().numpy().reshape(-1, *planes.shape[-2:])
-    results = np.empty((*planes.shape[:-2], *(size or planes.shape[-2:])), np.float32)
-    for source, result in zip(sources, results.reshape(-1, *results.shape[-2:]), strict=True):
+    results = planes.new_empty(*planes.shape[:-2], *(size or planes.shape[-2:]))
+    for source, result in zip(_arrays(planes), _arrays(results), strict=True):
         write(source, result)
-    return torch.from_numpy(results)
+    return results

@@ -1,7 +1,9 @@
 """The geometry of image pyramids."""
 
 import math
+from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
 from action_mlp.ops.planes import bilinear
@@ -31,3 +33,29 @@ def half_octaves(planes: Tensor, count: int, *, gain: float = 1.0) -> list[Tenso
         smaller = bilinear(levels[-1], level_size(plane_size(planes), HALF_OCTAVE**level))
         levels.append(smaller if gain == 1 else smaller * gain)
     return levels
+
+
+class Atlas:
+    """Addresses grids of several sizes that lie end to end, row by row, so one lookup serves all levels."""
+
+    def __init__(self, sizes: Sequence[tuple[int, int]], device: torch.device) -> None:
+        self.extent = torch.tensor([size[::-1] for size in sizes], device=device)  # (L, 2) width, height
+        self.area = self.extent.prod(1)
+        self.offset = self.area.cumsum(0) - self.area
+
+    def index(self, level: Tensor, xy: Tensor) -> Tensor:
+        """Where whole ``(N, ..., 2)`` positions on ``(N,)`` levels lie; those past the far edges are clamped."""
+        rows = (len(level),) + (1,) * (xy.ndim - 2)
+        width, height = (side.index_select(0, level).view(rows) for side in self.extent.T)
+        x, y = xy.long().unbind(-1)
+        return (
+            self.offset.index_select(0, level).view(rows)
+            + y.minimum(height - 1) * width
+            + x.minimum(width - 1)
+        )
+
+    def locate(self, index: Tensor) -> tuple[Tensor, Tensor]:
+        """The inverse of :meth:`index`: ``(N,)`` levels and ``(N, 2)`` positions."""
+        level = torch.bucketize(index, self.offset, right=True) - 1
+        within, width = index - self.offset[level], self.extent[level, 0]
+        return level, torch.stack([within % width, within // width], dim=1)
