@@ -6,14 +6,21 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from action_mlp.ops.sparse import Matrix, run_means, stack_rows
+
 
 @dataclass(frozen=True)
 class Block:
     """A named group of vector components."""
 
-    name: str
-    values: Tensor  # (rows, width)
+    name: str  # "<term>/<part>"
+    values: Matrix  # (rows, width), dense or sparse
     owner: int | None = None  # the only class that may look at this block
+
+    @property
+    def term(self) -> str:
+        """The blocks of a term are scaled and weighted together."""
+        return self.name.partition("/")[0]
 
 
 @dataclass(frozen=True)
@@ -29,8 +36,15 @@ class Encoded:
 
     def dense(self) -> Tensor:
         """All blocks side by side, ``(rows, total width)``."""
-        values = [block.values for block in self.blocks]
+        values = [block.values.to_dense() for block in self.blocks]
         return values[0] if len(values) == 1 else torch.cat(values, dim=1)
+
+    def per_clip(self) -> tuple[Block, ...]:
+        """The blocks with one row a clip: the mean of its rows."""
+        if len(self.clip) == self.clip_count:
+            return self.blocks
+        sizes = self.clip.bincount().tolist()
+        return tuple(replace(block, values=run_means(block.values, sizes)) for block in self.blocks)
 
     @staticmethod
     def of_one_clip(blocks: Sequence[Block]) -> "Encoded":
@@ -41,7 +55,7 @@ class Encoded:
     def concat(clips: Sequence["Encoded"]) -> "Encoded":
         """Join the encodings of single clips."""
         blocks = tuple(
-            replace(block, values=torch.cat([clip.blocks[i].values for clip in clips]))
+            replace(block, values=stack_rows([clip.blocks[i].values for clip in clips]))
             for i, block in enumerate(clips[0].blocks)
         )
         return Encoded(blocks, torch.cat([clip.clip + i for i, clip in enumerate(clips)]))

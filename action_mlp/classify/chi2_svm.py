@@ -1,0 +1,164 @@
+"""One-vs-all SVMs on a weighted sum of χ² kernels (method B, Eq. 10)."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from action_mlp.classify.base import Classifier
+from action_mlp.classify.terms import (
+    blocks_in_use,
+    class_count,
+    mean_of_filled,
+    require_weights,
+    term_weight,
+    terms_of_class,
+)
+from action_mlp.encoded import Block, Encoded
+from action_mlp.errors import InputError, require_choice, require_positive
+from action_mlp.ops.chi2 import chi2_distance, chi2_kernel
+from action_mlp.ops.sparse import Matrix, SparseRows, row_sums, stored
+from action_mlp.threads import map_threads
+
+_SPARSE_FIELDS = ("counts", "columns", "values")
+_ROUNDING = 1e-5  # differences between clips below this share of their size are rounding errors
+
+
+class Chi2SVM(Classifier):
+    """Scores are decision values. A class sees the unowned blocks and its own.
+
+    Args:
+        kernel: ``additive`` sums Σ 2ab / (a + b) over a term's blocks. ``exponential`` is exp(-gamma d),
+            where d averages the blocks' χ² distances, each divided by its training mean.
+        cost: The SVM's C.
+        weights: The weight of each term, by name. A term left out weighs 1; 0 switches it off.
+        scaling: What each term's kernel is divided by: its mean training ``diagonal``, or its
+            ``spread``, the same after centring, which ignores what all clips have in common.
+        balanced: Whether a class weighs as much as all the others together.
+    """
+
+    takes_signed = False
+    takes_per_class = True
+
+    dual: Tensor  # (classes, support clips); 0 where a clip does not support a class
+    bias: Tensor  # (classes,)
+    gain: Tensor  # (classes, blocks): the factor of a term's kernel, at the term's first block
+    rate: Tensor  # (blocks,): the factor of a block's distances
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "additive",
+        cost: float = 10.0,
+        weights: dict[str, float] | None = None,
+        scaling: str = "diagonal",
+        gamma: float = 1.0,
+        balanced: bool = True,
+    ) -> None:
+        super().__init__()
+        require_choice("kernel", kernel, ("additive", "exponential"))
+        require_choice("scaling", scaling, ("diagonal", "spread"))
+        require_positive(cost=cost, gamma=gamma)
+        require_weights(weights)
+        self.kernel = kernel
+        self.cost = cost
+        self.weights = weights
+        self.scaling = scaling
+        self.gamma = gamma
+        self.balanced = balanced
+
+    def fit(self, encoded: Encoded, labels: Tensor, *, seed: int = 0, workers: int = 1) -> None:
+        from sklearn.svm import SVC
+
+        blocks, classes, device = self._blocks(encoded), class_count(labels), encoded.clip.device
+        self._buffers.clear()
+        self.register_buffer("gain", torch.zeros(classes, len(encoded.blocks), device=device))
+        self.register_buffer("rate", torch.ones(len(encoded.blocks), device=device))
+        self.register_buffer("bias", torch.zeros(classes, device=device))
+        dual = torch.zeros(classes, len(labels), device=device)
+
+        def table_of(i: int) -> Tensor:
+            table = self._compare(blocks[i].values)
+            if self.kernel == "exponential":
+                mean = float(table.sum()) / (len(table) * (len(table) - 1))
+                if mean > _ROUNDING * mean_of_filled(row_sums(blocks[i].values)):
+                    self.rate[i] = 1 / mean
+            return table
+
+        unowned = [i for i, block in blocks.items() if block.owner is None]
+        shared = dict(zip(unowned, map_threads(table_of, unowned, workers), strict=True))
+
+        def train(label: int) -> None:
+            gram = dual.new_zeros(len(labels), len(labels))
+            for term, members in terms_of_class(blocks, label).items():
+                kernel = self._term_kernel({i: shared[i] if i in shared else table_of(i) for i in members})
+                self.gain[label, members[0]] = term_weight(self.weights, term) / self._size(kernel)
+                gram += self.gain[label, members[0]] * kernel
+            balance = "balanced" if self.balanced else None
+            svm = SVC(kernel="precomputed", C=self.cost, class_weight=balance, random_state=0)
+            svm.fit(gram.cpu().double().numpy(), (labels == label).cpu().numpy())
+            dual[label, svm.support_.tolist()] = dual.new_tensor(svm.dual_coef_[0])
+            self.bias[label] = float(svm.intercept_[0])
+
+        map_threads(train, range(classes), workers)
+        supports = dual != 0
+        self.register_buffer("dual", dual[:, supports.any(0)].contiguous())
+        for i, block in blocks.items():
+            self._keep(i, block.values[supports.any(0) if block.owner is None else supports[block.owner]])
+
+    def forward(self, encoded: Encoded) -> Tensor:
+        if len(encoded.blocks) != len(self.rate):
+            raise InputError(f"the SVM was fitted on {len(self.rate)} blocks, got {len(encoded.blocks)}")
+        blocks = self._blocks(encoded)
+        tables = {i: self._compare(block.values, self._kept(i, block)) for i, block in blocks.items()}
+        scores = self.bias.repeat(encoded.clip_count, 1)
+        for label, dual in enumerate(self.dual):
+            own = dual != 0
+            for members in terms_of_class(blocks, label).values():
+                seen = {i: tables[i][:, own] if blocks[i].owner is None else tables[i] for i in members}
+                # In float64: large coefficients of both signs nearly cancel.
+                decision = self._term_kernel(seen).double() @ dual[own].double()
+                scores[:, label] += self.gain[label, members[0]] * decision
+        return scores
+
+    def _blocks(self, encoded: Encoded) -> dict[int, Block]:
+        blocks = blocks_in_use(encoded.per_clip(), self.weights)
+        for block in blocks.values():
+            values = stored(block.values)
+            if values.numel() and not (values.min() >= 0 and values.max() < torch.inf):
+                raise InputError(f"the χ² kernel needs finite values of 0 or more; {block.name} has others")
+        return blocks
+
+    def _compare(self, rows: Matrix, others: Matrix | None = None) -> Tensor:
+        """One block's kernel values, or its distances if the kernel is exponential."""
+        kernel = chi2_kernel(rows, others)
+        if self.kernel == "additive":
+            return kernel
+        return chi2_distance(kernel, row_sums(rows), row_sums(rows if others is None else others))
+
+    def _term_kernel(self, tables: Mapping[int, Tensor]) -> Tensor:
+        total = torch.zeros_like(next(iter(tables.values())))
+        for i, table in tables.items():
+            total.addcmul_(table, self.rate[i])
+        return total if self.kernel == "additive" else total.mul_(-self.gamma / len(tables)).exp_()
+
+    def _size(self, kernel: Tensor) -> float:
+        size = mean_of_filled(kernel.diagonal())
+        if self.scaling == "diagonal":
+            return size
+        filled = kernel.diagonal() > 0
+        spread = size - float(kernel[filled].sum()) / max(1, len(kernel) * int(filled.sum()))
+        return spread if spread > _ROUNDING * size else size
+
+    def _keep(self, i: int, rows: Matrix) -> None:
+        if isinstance(rows, SparseRows):
+            for field in _SPARSE_FIELDS:
+                self.register_buffer(f"support_{i}_{field}", getattr(rows, field))
+        else:
+            self.register_buffer(f"support_{i}", rows.detach())
+
+    def _kept(self, i: int, block: Block) -> Matrix:
+        if hasattr(self, f"support_{i}"):
+            return self.get_buffer(f"support_{i}")
+        counts, columns, values = (self.get_buffer(f"support_{i}_{field}") for field in _SPARSE_FIELDS)
+        return SparseRows(counts, columns, values, block.values.shape[1])
