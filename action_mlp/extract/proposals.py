@@ -84,16 +84,15 @@ class Proposals(Extractor):
         end = frames.start + len(frames)
 
         def between(first: int, stop: int) -> Tensor:
-            first, stop = first - frames.start, stop - frames.start
-            earlier = held[len(held) + first :][: stop - first] if first < 0 else held[:0]
-            return torch.cat([earlier, frames.rgb[max(first, 0) : max(stop, 0)]])
+            own = frames.rgb[max(first - frames.start, 0) : stop - frames.start]
+            return own if first >= frames.start else torch.cat([held[first - frames.start :], own])
 
         parts = [_no_rows(frames.rgb.device)]
         for key in range(max(frames.start - AFTER, 0), end if frames.last else end - AFTER):
             if key % self.key_step == 0:
                 first = max(key - BEFORE, 0)
                 parts.append(self._rows(between(first, key + AFTER + 1), key - first, key))
-        return FeatureSet.concat(parts), between(max(end - BEFORE - AFTER, 0), end)
+        return FeatureSet.concat(parts), between(max(end - BEFORE - AFTER, 0), end).clone()
 
     def select(self, rows: FeatureSet) -> FeatureSet:
         keys = rows.frame.unique_consecutive()
@@ -106,29 +105,32 @@ class Proposals(Extractor):
 
     def saliency_at(self, frames: Frames, index: int) -> Saliency:
         """The saliency of ``frames.rgb[index]`` at the working size, with gradients."""
+        if not 0 <= index < len(frames):
+            raise InputError(f"index must be one of the {len(frames)} frames, got {index}")
         around = frames.rgb[max(index - BEFORE, 0) : index + AFTER + 1]
-        return self._saliency(self._reduced(frames.rgb[index]), around)
+        return self._saliency(self._reduced(frames.rgb[index]), to_grey(around))
 
     def _reduced(self, rgb: Tensor) -> Tensor:
         height, width = rgb.shape[1:]
         scale = 1.0 if self.work_pixels is None else min(1.0, math.sqrt(self.work_pixels / (height * width)))
-        return resize(rgb[None], (max(1, round(height * scale)), max(1, round(width * scale))))[0]
+        return resize(rgb[None], (max(1, round(height * scale)), max(1, round(width * scale))))[
+            0
+        ].contiguous()
 
-    def _saliency(self, small: Tensor, around: Tensor) -> Saliency:
-        # Flow needs the full size to see thin limbs. Its vectors stay in the pixels of the frames given.
+    def _saliency(self, small: Tensor, grey: Tensor) -> Saliency:
         size = small.shape[1:]
-        grey = to_grey(around)
         if len(grey) == 1:  # a clip of one frame is still
             return self.saliency(small, grey.new_zeros(1, 2, *size))
+        # The flow is taken at full size, and its vectors stay in those pixels.
         flow = F.interpolate(self.flow(grey), size, mode="nearest-exact")
         steps = F.interpolate(grey[None], size, mode="nearest-exact")[0].diff(dim=0)
         return self.saliency(small, flow, steps.abs().mean(0))
 
     @torch.no_grad()
     def _rows(self, around: Tensor, index: int, key: int) -> FeatureSet:
-        rgb = around[index]
+        rgb, grey = around[index], to_grey(around)
         small = self._reduced(rgb)
-        found = self.proposer(small, self._saliency(small, around) if self.proposer.uses_saliency else None)
+        found = self.proposer(small, self._saliency(small, grey) if self.proposer.uses_saliency else None)
         if not len(found.members):
             return _no_rows(rgb.device)
         boxes, centroids = group_extents(found.labels, found.members)
@@ -138,7 +140,7 @@ class Proposals(Extractor):
         kept = self._kept(boxes, found.merit * large)
         described = kept[large[kept]]
         appearance = boxes.new_zeros(len(kept), APPEARANCE_LENGTH, dtype=torch.float16)
-        appearance[large[kept]] = _appearance(rgb, small, found, boxes, described).half()
+        appearance[large[kept]] = _appearance(grey[index], small, found, boxes, described).half()
         return FeatureSet(
             frame=torch.full_like(kept, key, dtype=torch.int32),
             xy=centroids[kept] * scale - 0.5,
@@ -158,8 +160,8 @@ class Proposals(Extractor):
         )
 
 
-def _appearance(rgb: Tensor, small: Tensor, found: Candidates, boxes: Tensor, rows: Tensor) -> Tensor:
-    hog = window_hog(crop_windows(to_grey(rgb).float(), boxes[rows]))
+def _appearance(grey: Tensor, small: Tensor, found: Candidates, boxes: Tensor, rows: Tensor) -> Tensor:
+    hog = window_hog(crop_windows(grey.float(), boxes[rows]))
     colour = found.members[rows].float() @ colour_counts(
         to_colour_space(small, "nrgb"), found.labels, [COLOUR_BINS]
     )

@@ -22,7 +22,7 @@ class Candidates:
 
     labels: Tensor  # (H, W) int64 piece of each pixel, from 0
     members: Tensor  # (N, labels.max() + 1) bool: the pieces of each proposal
-    merit: Tensor  # (N,) above 0: which proposals to prefer when there are too many
+    merit: Tensor  # (N,) which proposals to prefer under a cap; 0 is not worth a row
 
     @property
     def masks(self) -> Tensor:
@@ -55,6 +55,7 @@ class HuffmanProposer(Proposer):
         colour_bins: Bins a channel. The histograms of a list of counts are concatenated.
         saliency_bins: Bins of the histograms that the motion term compares.
         colour_weight, motion_weight, size_weight: α₁, α₂ and α₃ of Eq. 4.
+        min_leaves: A node of fewer superpixels has no merit. One alone is mostly a blank patch.
     """
 
     def __init__(
@@ -66,10 +67,11 @@ class HuffmanProposer(Proposer):
         colour_weight: float = 1 / 3,
         motion_weight: float = 1 / 3,
         size_weight: float = 1 / 3,
+        min_leaves: int = 2,
     ) -> None:
         super().__init__()
         require_choice("colour_space", colour_space, tuple(COLOUR_SPACES))
-        require_positive(saliency_bins=saliency_bins)
+        require_positive(saliency_bins=saliency_bins, min_leaves=min_leaves)
         _counts("colour_bins", colour_bins)
         weights = (colour_weight, motion_weight, size_weight)
         if not (min(weights) >= 0 and sum(weights) > 0):
@@ -80,6 +82,7 @@ class HuffmanProposer(Proposer):
         self.colour_weight = colour_weight
         self.motion_weight = motion_weight
         self.size_weight = size_weight
+        self.min_leaves = min_leaves
 
     @torch.no_grad()
     def forward(self, rgb: Tensor, saliency: Saliency | None) -> Candidates:
@@ -101,8 +104,9 @@ class HuffmanProposer(Proposer):
             pairs[pairs[:, 1] < leaves],
             (self.colour_weight, self.motion_weight, self.size_weight),
         ).members
-        size, mass = (members.float() @ torch.stack([sizes, sizes * values], dim=1).float()).unbind(1)
-        merit = mass / size.sqrt()  # mean saliency times width: limbs come before their single pieces
+        summands = torch.stack([torch.ones_like(sizes), sizes, sizes * values], dim=1)
+        count, size, mass = (members.float() @ summands.float()).unbind(1)
+        merit = mass / size.sqrt() * (count >= self.min_leaves)  # mean saliency times width
         return Candidates(labels, F.pad(members, (0, len(areas) - leaves)), merit)
 
 

@@ -6,11 +6,21 @@ import torch
 from kornia.color import rgb_to_lab
 from torch import Tensor
 
-from action_mlp.errors import InputError, require_positive
-from action_mlp.ops.saliency import foreground, motion_contrast, region_layout, region_motion
+from action_mlp.errors import InputError, require_choice, require_positive
+from action_mlp.ops.image import to_grey
+from action_mlp.ops.saliency import (
+    foreground,
+    motion_contrast,
+    region_layout,
+    region_motion,
+    region_texture,
+    without_affine,
+)
 from action_mlp.ops.soft import above
 from action_mlp.ops.superpixels import region_means, slic
 from action_mlp.stage import Stage
+
+BLANK_WEIGHT = 1e-3  # so that the weights of a blank frame do not sum to zero
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,9 @@ class MotionSaliency(Stage):
         compactness: Higher gives squarer superpixels; lower follows colour more closely.
         iterations: Of SLIC.
         reach: How far around a region its motion is compared, in frame diagonals.
+        camera: ``median`` removes pans; ``affine`` also zoom and roll.
+        texture_levels: A region whose grey levels slope by this much a pixel counts half, as a
+            neighbour and in the affine fit, and a blank one hardly at all. ``None`` weighs by area alone.
         floor_px: Regions that move no more than this a frame, against the camera, are not salient.
         floor_levels: Nor are regions whose grey levels change no more than this a frame: flow is
             guesswork on blank walls and black bars. ``None`` trusts the flow everywhere.
@@ -57,6 +70,8 @@ class MotionSaliency(Stage):
         compactness: float = 30.0,
         iterations: int = 4,
         reach: float = 0.25,
+        camera: str = "affine",
+        texture_levels: float | None = 2.0,
         floor_px: Tensor | float = 0.2,
         floor_levels: Tensor | float | None = 1.0,
         bins: Tensor | float = 10,
@@ -64,6 +79,9 @@ class MotionSaliency(Stage):
     ) -> None:
         super().__init__()
         require_positive(regions=regions, compactness=compactness, iterations=iterations, reach=reach)
+        require_choice("camera", camera, ("median", "affine"))
+        if texture_levels is not None:
+            require_positive(texture_levels=texture_levels)
         for name, value, least in (
             ("floor_px", floor_px, 0),
             ("floor_levels", floor_levels, 0),
@@ -76,6 +94,8 @@ class MotionSaliency(Stage):
         self.compactness = compactness
         self.iterations = iterations
         self.reach = reach
+        self.camera = camera
+        self.texture_levels = texture_levels
         self.floor_px = floor_px
         self.floor_levels = floor_levels
         self.bins = bins
@@ -92,10 +112,15 @@ class MotionSaliency(Stage):
         """
         lab = rgb_to_lab(rgb.detach().to(torch.float32).contiguous() / 255)
         labels = slic(lab, self.regions, self.compactness, self.iterations)
-        areas, centroids = region_layout(labels)
+        weights, centroids = region_layout(labels)
+        if self.texture_levels is not None:
+            texture = region_texture(to_grey(rgb), labels)
+            weights = weights * (texture / (texture + self.texture_levels) + BLANK_WEIGHT)
         motion = region_motion(flow, labels)
+        if self.camera == "affine":
+            motion = without_affine(motion, weights, centroids)
         moving = above(torch.linalg.vector_norm(motion, dim=2), self.floor_px, self.temperature)
         if change is not None and self.floor_levels is not None:
             moving = moving * above(region_means(change[None], labels), self.floor_levels, self.temperature)
-        values = motion_contrast(motion, moving, areas, centroids, reach=self.reach)
+        values = motion_contrast(motion, moving, weights, centroids, reach=self.reach)
         return Saliency(labels, values, foreground(values, self.bins, self.temperature))

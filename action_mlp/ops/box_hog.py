@@ -18,11 +18,10 @@ WINDOWS_AT_ONCE = 16  # so that the intermediate planes stay in the processor's 
 
 def crop_windows(grey: Tensor, boxes: Tensor) -> Tensor:
     """Stretch ``(N, 4)`` whole-pixel xyxy boxes of an ``(H, W)`` image to ``(N, 64, 64)``, antialiased."""
-    windows = grey.new_empty(len(boxes), WINDOW_PX, WINDOW_PX)
-    for n, (left, top, right, bottom) in enumerate(boxes.long().tolist()):
-        crop = grey[None, None, top:bottom, left:right]
-        windows[n] = F.interpolate(crop, (WINDOW_PX, WINDOW_PX), mode="bilinear", antialias=True)
-    return windows
+    image, size = grey[None, None], (WINDOW_PX, WINDOW_PX)
+    crops = (image[..., top:bottom, left:right] for left, top, right, bottom in boxes.long().tolist())
+    windows = [F.interpolate(crop, size, mode="bilinear", antialias=True) for crop in crops]
+    return torch.cat(windows)[:, 0] if windows else grey.new_empty(0, *size)
 
 
 def window_hog(windows: Tensor) -> Tensor:

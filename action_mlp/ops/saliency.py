@@ -3,12 +3,15 @@
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from action_mlp.ops.soft import above
-from action_mlp.ops.superpixels import pixel_positions, region_means, region_medians
+from action_mlp.ops.superpixels import pixel_positions, region_means, region_medians, sort_rows
 
 SMALLEST_PEAK = 1e-6  # dividing by less would blow up the gradient on still frames
+AFFINE_ROUNDS = 8
+AFFINE_NOISE_PX = 0.1  # residuals below this count as equally good
 
 
 def region_motion(flow: Tensor, labels: Tensor) -> Tensor:
@@ -24,7 +27,7 @@ def region_motion(flow: Tensor, labels: Tensor) -> Tensor:
     if flow.ndim != 4 or flow.shape[1:] != (2, *labels.shape):
         raise ValueError(f"flow must be (F, 2, H, W) with the labels' size, got {tuple(flow.shape)}")
     planes = flow.flatten(0, 1)
-    camera = planes.flatten(1).median(1, keepdim=True).values
+    camera = sort_rows(planes.flatten(1))[:, (labels.numel() - 1) // 2, None]
     return (region_medians(planes, labels) - camera).unflatten(0, (-1, 2)).mT
 
 
@@ -35,15 +38,39 @@ def region_layout(labels: Tensor) -> tuple[Tensor, Tensor]:
     return labels.flatten().bincount(), centroids / math.hypot(height, width)
 
 
+def region_texture(grey: Tensor, labels: Tensor) -> Tensor:
+    """``(R,)`` median ``|dx| + |dy|`` of an ``(H, W)`` image, in levels a pixel."""
+    padded = F.pad(grey[None], (1, 1, 1, 1), mode="replicate")
+    slopes = (padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2]).abs()
+    slopes = slopes + (padded[:, 2:, 1:-1] - padded[:, :-2, 1:-1]).abs()
+    return region_medians(slopes, labels)[0] / 2
+
+
+def without_affine(motion: Tensor, weights: Tensor, centroids: Tensor) -> Tensor:
+    """Subtract from each ``(F, R, 2)`` field the zoom, roll and pan that most regions follow.
+
+    The fit minimises the weighted sum of the lengths that are left, by reweighted least squares.
+    Like a median, it is not drawn far by a minority that moves on its own.
+    """
+    basis = F.pad(centroids - centroids.mean(0), (0, 1), value=1.0).double()
+    ridge = 1e-9 * torch.eye(3, dtype=basis.dtype, device=basis.device)  # for centroids on one line
+    left = target = motion.double()
+    for _ in range(AFFINE_ROUNDS):
+        pull = weights / weights.sum() * (left.square().sum(2) + AFFINE_NOISE_PX**2).rsqrt()
+        weighted = basis.T * pull[:, None]
+        left = target - basis @ torch.linalg.solve(weighted @ basis + ridge, weighted @ target)
+    return left.to(motion.dtype)
+
+
 def motion_contrast(
-    motion: Tensor, moving: Tensor, areas: Tensor, centroids: Tensor, *, reach: float
+    motion: Tensor, moving: Tensor, weights: Tensor, centroids: Tensor, *, reach: float
 ) -> Tensor:
     """How much each region's motion differs from that of the regions around it.
 
     Args:
         motion: ``(F, R, 2)`` from :func:`region_motion`.
         moving: ``(F, R)`` in 0..1, which multiplies a region's contrast in each field.
-        areas: ``(R,)``.
+        weights: ``(R,)`` above 0: how much each region counts as a neighbour, such as its area.
         centroids: ``(R, 2)``.
         reach: The σ of the Gaussian that weighs other regions, in the unit of ``centroids``.
 
@@ -52,9 +79,9 @@ def motion_contrast(
     """
     rows = moving.any(0).nonzero()[:, 0]  # often few, and the cost is rows x regions
     centroids = centroids.to(motion.dtype)
-    weights = (_distances(centroids[rows], centroids).square() / (-2 * reach**2)).exp() * areas
-    contrast = (_distances(motion[:, rows], motion) * weights).sum(2) / weights.sum(1)
-    mean = motion.new_zeros(len(areas)).index_copy(0, rows, (contrast * moving[:, rows]).mean(0))
+    near = (_distances(centroids[rows], centroids).square() / (-2 * reach**2)).exp() * weights
+    contrast = (_distances(motion[:, rows], motion) * near).sum(2) / near.sum(1)
+    mean = motion.new_zeros(len(weights)).index_copy(0, rows, (contrast * moving[:, rows]).mean(0))
     return mean / mean.max().clamp(min=SMALLEST_PEAK)
 
 

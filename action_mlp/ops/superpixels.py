@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -12,7 +13,6 @@ def slic(lab: Tensor, regions: int, compactness: float, iterations: int) -> Tens
     """Cluster pixels by colour and position (Achanta et al. 2012).
 
     Centres start on a grid, and a pixel chooses among those of the 3x3 cells around its own.
-    Stray pixels are not reassigned, so a region can have several nearby pieces.
 
     Args:
         lab: ``(3, H, W)`` CIELAB, with L in 0..100.
@@ -20,7 +20,7 @@ def slic(lab: Tensor, regions: int, compactness: float, iterations: int) -> Tens
         compactness: The colour distance that weighs as much as one grid step.
 
     Returns:
-        ``(H, W)`` int64 labels from 0, none unused.
+        ``(H, W)`` int64 labels from 0, none unused. Each region is 4-connected.
     """
     if lab.ndim != 3 or len(lab) != 3:
         raise ValueError(f"lab must be (3, H, W), got {tuple(lab.shape)}")
@@ -55,7 +55,41 @@ def slic(lab: Tensor, regions: int, compactness: float, iterations: int) -> Tens
         0, pixel.masked_fill(~own, height * width).flatten(), nearest.flatten()
     )[:-1]
     renumbered = (labels.bincount() > 0).cumsum(0) - 1
-    return renumbered.index_select(0, labels).view(height, width)
+    return absorb_strays(renumbered.index_select(0, labels).view(height, width))
+
+
+def absorb_strays(labels: Tensor) -> Tensor:
+    """Keep the largest 4-connected piece of each region, and let those pieces grow over the others."""
+    height, width = labels.shape
+    # Flat, with a border of zeros, so that a step to any neighbour is one contiguous slice.
+    flat = F.pad(labels.int() + 1, (1, 1, 1, 1)).flatten()
+    stride = width + 2
+    inner = slice(stride, len(flat) - stride)
+    sides = [slice(inner.start + step, inner.stop + step) for step in (-1, 1, -stride, stride)]
+    inside = flat.sign()
+    joined = [(flat[side] == flat[inner]) * inside[inner] for side in sides]
+
+    # Every pixel learns the highest index in its piece; following the pointers halves the way each turn.
+    piece = torch.arange(len(flat), dtype=torch.int32, device=labels.device)
+    while True:
+        before = piece.clone()
+        for side, same in zip(sides, joined, strict=True):
+            piece[inner].clamp_(min=piece[side] * same)
+        piece = piece.index_select(0, piece)
+        if torch.equal(piece, before):
+            break
+
+    sizes = piece.bincount()
+    roots = sizes.nonzero()[:, 0]
+    ranks = sizes[roots] * len(flat) + roots
+    largest = ranks.new_zeros(int(flat.max()) + 1).scatter_reduce_(0, flat[roots].long(), ranks, "amax")
+    kept = largest % len(flat)
+    flat = torch.zeros_like(flat).index_put_((kept,), flat[kept]).index_select(0, piece)
+
+    while (vacant := (inside - flat.sign())[inner]).sum():
+        left, right, above, below = (flat[side] for side in sides)
+        flat[inner] += vacant * left.maximum(right).maximum(above).maximum(below)
+    return flat.view(height + 2, stride)[1:-1, 1:-1].long() - 1
 
 
 def _cells_along(side: int, step: float, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -96,11 +130,19 @@ def region_medians(values: Tensor, labels: Tensor) -> Tensor:
     areas = flat.bincount()
     by_region = flat.int().argsort(stable=True)
     rank = torch.arange(int(areas.max()), device=labels.device)
-    # One row of pixels a region, padded with the index of a NaN: selecting is cheaper than sorting.
+    # One row of pixels a region, padded with the index of an infinity: short rows sort fast.
     slots = ((areas.cumsum(0) - areas)[:, None] + rank).masked_fill_(rank >= areas[:, None], len(flat))
     pixels = F.pad(by_region, (0, 1), value=len(flat)).index_select(0, slots.flatten())
-    padded = F.pad(values.flatten(1), (0, 1), value=torch.nan)
-    return padded.gather(1, pixels.expand(len(values), -1)).view(-1, *slots.shape).nanmedian(2).values
+    padded = F.pad(values.flatten(1), (0, 1), value=torch.inf)
+    table = sort_rows(padded.gather(1, pixels.expand(len(values), -1)).view(-1, *slots.shape))
+    return table[:, torch.arange(len(areas), device=labels.device), (areas - 1) // 2]
+
+
+def sort_rows(values: Tensor) -> Tensor:
+    """Sort along the last axis. On a CPU, NumPy sorts faster than torch finds a median."""
+    if values.device.type == "cpu" and not values.requires_grad:
+        return torch.from_numpy(np.sort(values.numpy()))
+    return values.sort().values
 
 
 def adjacent_pairs(labels: Tensor) -> Tensor:

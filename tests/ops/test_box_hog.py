@@ -1,0 +1,59 @@
+import math
+from itertools import product
+
+import numpy as np
+import torch
+
+from action_mlp.ops.box_hog import HOG_LENGTH, crop_windows, window_hog
+
+
+def slow_hog(window):
+    padded = np.pad(window, 1, mode="edge")
+    cells = np.zeros((8, 8, 9))
+    for y, x in product(range(64), repeat=2):
+        dx, dy = padded[y + 1, x + 2] - padded[y + 1, x], padded[y + 2, x + 1] - padded[y, x + 1]
+        lower, share = divmod(math.degrees(math.atan2(dy, dx)) % 180 / 20, 1)
+        cells[y // 8, x // 8, int(lower) % 9] += (1 - share) * math.hypot(dx, dy)
+        cells[y // 8, x // 8, int(lower + 1) % 9] += share * math.hypot(dx, dy)
+    blocks = []
+    for y, x in product(range(7), repeat=2):
+        block = cells[y : y + 2, x : x + 2].ravel()
+        block = np.minimum(block / np.linalg.norm(block), 0.2)
+        blocks.append(block / np.linalg.norm(block))
+    return np.concatenate(blocks)
+
+
+def test_hog_equals_a_slow_transcription(device):
+    windows = torch.randint(0, 8, (18, 64, 64)) * 30.0  # few levels, so that angles fall on 0° and 180°
+
+    found = window_hog(windows.to(device)).cpu()
+
+    assert found.shape == (18, 1764)
+    np.testing.assert_allclose(found[17], slow_hog(windows[17].double().numpy()), atol=1e-5)
+
+
+def test_blank_windows_give_zeros_and_faint_ones_stay_faint():
+    assert not window_hog(torch.full((1, 64, 64), 90.0)).any()
+    assert (
+        window_hog(torch.rand(1, 64, 64) / 100).norm() < 0.1 * window_hog(torch.rand(1, 64, 64) * 99).norm()
+    )
+
+
+def test_windows_hold_their_own_box_only(device):
+    grey = torch.rand(90, 200, device=device)
+    grey[70:80, 100:130] = 7
+
+    windows = crop_windows(grey, torch.tensor([[10.0, 3, 74, 67], [100, 70, 130, 80]], device=device))
+
+    torch.testing.assert_close(windows[0], grey[3:67, 10:74])
+    torch.testing.assert_close(windows[1], torch.full_like(windows[1], 7))
+
+
+def test_fine_stripes_do_not_alias_in_a_large_box():
+    stripes = (torch.arange(192) % 2 * 255.0).expand(192, -1)
+
+    assert crop_windows(stripes, torch.tensor([[0, 0, 192, 192]])).std() < 20
+
+
+def test_no_boxes_give_no_rows():
+    assert window_hog(crop_windows(torch.zeros(9, 9), torch.zeros(0, 4))).shape == (0, HOG_LENGTH)
