@@ -1,5 +1,7 @@
 """Errors that a user can act on. The entry points print them as one line."""
 
+from typing import Any
+
 
 class InputError(ValueError):
     """A setting, data set, tensor or file cannot be used; the message says why."""
@@ -17,7 +19,7 @@ class VideoError(InputError):
         return f"{self.path}: {self.cause}"
 
 
-def require_positive(**values: float) -> None:
+def require_positive(**values: Any) -> None:
     """Refuse settings that are zero or negative, by name."""
     for name, value in values.items():
         if not value > 0:
@@ -28,3 +30,17 @@ def require_choice(name: str, value: object, choices: tuple[object, ...]) -> Non
     """Refuse a setting that is none of ``choices``."""
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(str, choices))}; got {value!r}")
+
+
+def require_not_negative(**values: Any) -> None:
+    """Refuse settings below zero, by name."""
+    for name, value in values.items():
+        if not value >= 0:
+            raise InputError(f"{name} cannot be negative, got {value}")
+
+
+def require_odd(**sides: int) -> None:
+    """Refuse window sides that have no centre pixel, by name."""
+    for name, side in sides.items():
+        if side < 1 or side % 2 != 1:
+            raise InputError(f"{name} must be an odd number of pixels, got {side}")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -14,6 +15,7 @@ from torch import Tensor
 from action_mlp.errors import VideoError
 
 DEFAULT_FPS = 25.0  # for frames that come without a rate
+_COUNT_SLACK = 3  # whole AVI files often declare a frame or two more than they hold
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".flv", ".gif", ".h264", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg"}
     | {".mts", ".ogv", ".ts", ".webm", ".wmv"}
@@ -53,17 +55,25 @@ def _frames(container: av.container.InputContainer, path: object) -> Iterator[Cl
     stream = container.streams.video[0]
     fps = float(stream.guessed_rate or stream.average_rate or DEFAULT_FPS)
     converter = VideoReformatter()  # setting one up for each frame costs more than converting
-    size = None
-    for frame in container.decode(stream):
+    size, count, seconds = None, 0, 0.0
+    for count, frame in enumerate(container.decode(stream), 1):  # noqa: B007
+        seconds = frame.time or seconds
         size = size or (frame.width, frame.height)
         pixels = converter.reformat(frame, *size, format="rgb24").to_ndarray()
         upright = np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
         yield Clip(torch.from_numpy(upright)[None].permute(0, 3, 1, 2), fps)
     if size is None:
         raise VideoError(path, "has no frames")
+    # FFmpeg just stops where an AVI is cut off. Other containers may declare frames that they never show.
+    if container.format.name == "avi" and max(count, seconds * fps + 1) < stream.frames - _COUNT_SLACK:
+        raise VideoError(
+            path, f"is cut short: it holds {count} of the {stream.frames} frames that it declares"
+        )
 
 
-def read_video(path: str | os.PathLike[str]) -> Clip:
-    """Read a whole file at its own size: ``frames`` is ``(T, 3, H, W)`` uint8 RGB."""
-    frames = list(decode(path))
+def read_video(path: str | os.PathLike[str], start: int = 0, stop: int | None = None) -> Clip:
+    """Read a file, or its frames ``[start:stop]``, at its own size, as ``(T, 3, H, W)`` uint8 RGB."""
+    frames = list(islice(decode(path), start, stop))
+    if not frames:
+        raise VideoError(path, f"has no frames in [{start}:{stop}]")
     return Clip(torch.cat([frame.frames for frame in frames]), frames[0].fps)

@@ -1,0 +1,35 @@
+"""What a data set is made of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A video file, or the frames ``[start:stop]`` of one, counted from 0."""
+
+    path: Path
+    start: int = 0
+    stop: int | None = None
+
+    def __str__(self) -> str:
+        whole = self.start == 0 and self.stop is None
+        return str(self.path) if whole else f"{self.path}[{self.start}:{self.stop or ''}]"
+
+
+@dataclass(frozen=True)
+class LabelledClip:
+    video: Segment
+    label: str
+    group: str | None = None  # the person or source; a group is never on both sides of a split
+    test: bool = False  # set aside for testing by the data set or the user
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One split, as indices into the data set's clips."""
+
+    name: str
+    train: Sequence[int]
+    test: Sequence[int]

@@ -1,0 +1,63 @@
+"""Reading from file names which clips share a person or a source video."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from action_mlp.data.clips import LabelledClip
+from action_mlp.errors import InputError
+
+WEIZMANN_NAME = r"^(daria|denis|eli|ido|ira|lena|lyova|moshe|shahar)_"
+KNOWN_NAMES = {
+    "UCF101": r"^v_.+_g(\d+)_c\d+$",
+    "UCF11": r"^v_.+_(\d\d)_\d\d$",
+    "KTH": r"^(person\d+)_",
+    "Weizmann": WEIZMANN_NAME,
+}
+NO_GROUPS = "none"  # as a pattern: treat every clip as independent
+
+
+def with_groups(clips: Sequence[LabelledClip], pattern: str | None) -> tuple[list[LabelledClip], str | None]:
+    """Fill in the groups: by ``pattern``, else as the data set gave them, else by well-known names.
+
+    Returns:
+        The clips, and in words where their groups came from; ``None`` if they have none.
+    """
+    if pattern == NO_GROUPS:
+        return [replace(clip, group=None) for clip in clips], None
+    if pattern is not None:
+        return [replace(clip, group=_by_pattern(clip, pattern)) for clip in clips], f"the pattern {pattern}"
+    if any(clip.group is not None for clip in clips):
+        return list(clips), "the data set's own list"
+    named = [_by_known_name(clip) for clip in clips]
+    styles = sorted({style for style, group in named if group})
+    if not styles:
+        return list(clips), None
+    source = f"{' and '.join(styles)}-style file names"
+    if unnamed := sum(group is None for _, group in named):
+        source += f" ({unnamed} clips are named otherwise and stand alone)"
+    return [replace(clip, group=group) for clip, (_, group) in zip(clips, named, strict=True)], source
+
+
+def group_numbers(clips: Sequence[LabelledClip]) -> list[int]:
+    """Number the groups from 0. A clip without one is grouped with the other segments of its file."""
+    names = [(clip.group is None, clip.group or str(clip.video.path)) for clip in clips]
+    numbers = {name: number for number, name in enumerate(sorted(set(names)))}
+    return [numbers[name] for name in names]
+
+
+def _by_known_name(clip: LabelledClip) -> tuple[str, str | None]:
+    for style, pattern in KNOWN_NAMES.items():
+        if match := re.search(pattern, clip.video.path.stem, re.IGNORECASE):
+            return style, match[1].lower()
+    return "", None
+
+
+def _by_pattern(clip: LabelledClip, pattern: str) -> str:
+    try:
+        match = re.search(pattern, clip.video.path.name)
+    except re.error as error:
+        raise InputError(f"data.group_pattern {pattern} is not a regular expression: {error}") from error
+    if not match:
+        raise InputError(f"{clip.video.path}: the file name does not match data.group_pattern {pattern}")
+    return match[1] if match.re.groups else match[0]

@@ -1,0 +1,131 @@
+"""Lightning data modules that serve labelled clips."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader, Dataset
+
+from action_mlp.data import layouts, protocols
+from action_mlp.data.clips import LabelledClip
+from action_mlp.data.groups import with_groups
+from action_mlp.data.video import Clip, read_video
+from action_mlp.errors import InputError
+
+
+class ClipDataset(Dataset[tuple[Clip, int]]):
+    """Decoded clips with their class indices."""
+
+    def __init__(self, clips: list[LabelledClip], classes: list[str]) -> None:
+        self.clips = clips
+        self.classes = classes
+
+    def __len__(self) -> int:
+        return len(self.clips)
+
+    def __getitem__(self, index: int) -> tuple[Clip, int]:
+        video, label = self.clips[index].video, self.clips[index].label
+        return read_video(video.path, video.start, video.stop), self.classes.index(label)
+
+
+class ClipDataModule(LightningDataModule):
+    """A data set of labelled clips. Subclasses say how to find them.
+
+    After :meth:`setup`, ``clips`` lists them and ``group_source`` says where their groups came from.
+
+    Args:
+        root: Where the clips are.
+        test_root: Further clips, laid out alike, to test on.
+        group_pattern: A regular expression whose first bracket finds the group in a file name.
+    """
+
+    official: ClassVar[protocols.Protocol | None] = None
+    averages_folds: ClassVar[bool] = False  # whether the official scores are means over the folds
+
+    def __init__(
+        self, root: str | Path, *, test_root: str | Path | None = None, group_pattern: str | None = None
+    ) -> None:
+        super().__init__()
+        self.root = Path(str(root)).expanduser()  # Hydra reads a folder called 2024 as a number
+        self.test_root = None if test_root is None else Path(str(test_root)).expanduser()
+        self.group_pattern = group_pattern
+        self.clips: list[LabelledClip] = []
+        self.group_source: str | None = None
+
+    def find(self, root: Path) -> list[LabelledClip]:
+        raise NotImplementedError
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted({clip.label for clip in self.clips})
+
+    def setup(self, stage: str | None = None) -> None:
+        clips = self._found(self.root)
+        if self.test_root is not None:
+            clips += [replace(clip, test=True) for clip in self._found(self.test_root)]
+        self.clips, self.group_source = with_groups(clips, self.group_pattern)
+
+    def resolve(self, protocol: protocols.Protocol) -> protocols.Protocol:
+        """The protocol that applies to these clips. Clips set aside for testing are never trained on."""
+        if isinstance(protocol, protocols.NoTest):
+            return protocol
+        if any(clip.test for clip in self.clips):
+            return protocols.GivenSplit()
+        if isinstance(protocol, protocols.Auto):
+            return (protocols.GroupKFold if self.group_source else protocols.KFold)(protocol.folds)
+        if not isinstance(protocol, protocols.Official):
+            return protocol
+        if self.official is None:
+            raise InputError("this data set has no official protocol; choose another, or set data=")
+        return self.official
+
+    def train_dataloader(self) -> DataLoader[tuple[Clip, int]]:
+        return self._loader(test=False)
+
+    def test_dataloader(self) -> DataLoader[tuple[Clip, int]]:
+        return self._loader(test=True)
+
+    def _loader(self, *, test: bool) -> DataLoader[tuple[Clip, int]]:
+        clips = [clip for clip in self.clips if clip.test == test]
+        return DataLoader(ClipDataset(clips, self.classes), batch_size=None)  # clips differ in shape
+
+    def _found(self, root: Path) -> list[LabelledClip]:
+        clips = self.find(root)
+        if not clips:
+            raise InputError(f"{root}: found no labelled videos (one folder a class is expected by default)")
+        return clips
+
+
+class FolderDataModule(ClipDataModule):
+    """One folder a class, or a manifest file."""
+
+    def find(self, root: Path) -> list[LabelledClip]:
+        return layouts.class_folders(root)
+
+
+class WeizmannDataModule(ClipDataModule):
+    official = protocols.LeaveOneGroupOut()
+
+    def find(self, root: Path) -> list[LabelledClip]:
+        return layouts.weizmann(root)
+
+
+class UCF11DataModule(ClipDataModule):
+    """``subset`` keeps the 1,168 clips of the original study."""
+
+    official = protocols.LeaveOneGroupOut()
+
+    def __init__(
+        self,
+        root: str | Path,
+        *,
+        test_root: str | Path | None = None,
+        group_pattern: str | None = None,
+        subset: bool = True,
+    ) -> None:
+        super().__init__(root, test_root=test_root, group_pattern=group_pattern)
+        self.subset = subset
+
+    def find(self, root: Path) -> list[LabelledClip]:
+        return layouts.ucf11(root, subset=self.subset)
