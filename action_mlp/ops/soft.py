@@ -10,7 +10,8 @@ def above(values: Tensor, threshold: Tensor | float, temperature: float = 0.0) -
     Above temperature zero it is a sigmoid whose width is ``temperature``, in the unit of ``values``.
     """
     if temperature == 0:
-        return (values > threshold).to(values.dtype)
+        shape = torch.broadcast_shapes(values.shape, getattr(threshold, "shape", ()))
+        return torch.gt(values, threshold, out=values.new_empty(shape))  # far faster than through bool
     return torch.sigmoid((values - threshold) / temperature)
 
 
