@@ -1,8 +1,9 @@
-"""Decoding video files."""
+"""Reading and writing video files."""
 
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import torch
 from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
-from action_mlp.errors import VideoError
+from action_mlp.errors import InputError, VideoError, require_positive
 
 DEFAULT_FPS = 25.0  # for frames that come without a rate
 _COUNT_SLACK = 3  # whole AVI files often declare a frame or two more than they hold
@@ -77,3 +78,21 @@ def read_video(path: str | os.PathLike[str], start: int = 0, stop: int | None = 
     if not frames:
         raise VideoError(path, f"has no frames in [{start}:{stop}]")
     return Clip(torch.cat([frame.frames for frame in frames]), frames[0].fps)
+
+
+def write_video(path: str | os.PathLike[str], frames: Tensor, fps: float) -> None:
+    """Write ``(T, 3, H, W)`` uint8 RGB frames as H.264, in the container that the suffix names."""
+    if frames.ndim != 4 or frames.shape[1] != 3 or frames.dtype != torch.uint8 or not frames.numel():
+        raise InputError(f"frames must be (T, 3, H, W) uint8, got {tuple(frames.shape)} {frames.dtype}")
+    require_positive(fps=fps)
+    height, width = frames.shape[2:]
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(Path(path).absolute()), "w") as container:
+        # One thread, because the encoder's output depends on their number.
+        options = {"crf": "18", "preset": "veryfast", "threads": "1"}
+        stream = container.add_stream("h264", Fraction(fps).limit_denominator(1001), options)
+        stream.width, stream.height = width, height
+        stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # 4:2:0 needs even sides
+        for pixels in frames.permute(0, 2, 3, 1).cpu().numpy():
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")))
+        container.mux(stream.encode())

@@ -1,0 +1,2 @@
+_target_: action_mlp.data.protocols.GroupKFold
+folds: 5  # fewer if there are fewer groups

@@ -1,0 +1,2 @@
+_target_: action_mlp.data.protocols.Holdout
+test_fraction: 0.25  # met as nearly as whole groups allow

@@ -1,0 +1,2 @@
+_target_: action_mlp.data.protocols.LeaveOneGroupOut
+only: null  # a list such as [daria,eli] tests just those groups

@@ -1,0 +1,1 @@
+_target_: action_mlp.data.protocols.Official
