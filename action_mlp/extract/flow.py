@@ -142,22 +142,13 @@ class PyramidFarneback(Flow):
         )[:count]
 
 
-class DIS(Flow):
-    """OpenCV's dense inverse search. It always runs on the host and carries no gradient.
-
-    Args:
-        preset: ``"ultrafast"`` and ``"fast"`` work at a quarter of the frame's side, ``"medium"`` at half.
-    """
-
-    def __init__(self, *, preset: str = "fast") -> None:
-        super().__init__()
-        require_choice("preset", preset, DIS_PRESETS)
-        self.preset = preset
+class _InverseSearch(Flow):
+    def _solver(self) -> cv2.DISOpticalFlow:
+        raise NotImplementedError
 
     def forward(self, grey: Tensor) -> Tensor:
         _check_frames(grey)
-        # A solver holds scratch buffers, so concurrent calls must not share one.
-        solver = cv2.DISOpticalFlow.create(DIS_PRESETS.index(self.preset))
+        solver = self._solver()  # it holds scratch buffers, so concurrent calls must not share one
         # On a frame too small for its finest level, OpenCV rewrites its settings, fails or crashes.
         height, width = plane_size(grey)
         short = solver.getPatchSize() << solver.getFinestScale()
@@ -173,6 +164,49 @@ class DIS(Flow):
             return solver.calc(first, second, None)[:height, :width]  # type: ignore[call-overload]
 
         return _on_host(grey, pair_flow)
+
+
+class DIS(_InverseSearch):
+    """OpenCV's dense inverse search. It always runs on the host and carries no gradient.
+
+    Args:
+        preset: ``"ultrafast"`` and ``"fast"`` work at a quarter of the frame's side, ``"medium"`` at half.
+    """
+
+    def __init__(self, *, preset: str = "fast") -> None:
+        super().__init__()
+        require_choice("preset", preset, DIS_PRESETS)
+        self.preset = preset
+
+    def _solver(self) -> cv2.DISOpticalFlow:
+        return cv2.DISOpticalFlow.create(DIS_PRESETS.index(self.preset))
+
+
+class SharpDIS(_InverseSearch):
+    """DIS without its variational refinement, which smooths away small motions and their boundaries.
+
+    Args:
+        finest_level: How often the frame is halved for the last search; 0 is full size.
+        stride_px: The spacing of the 8 px patches on each level, below 8.
+        iterations: Descent steps for each patch.
+    """
+
+    def __init__(self, *, finest_level: int = 1, stride_px: int = 3, iterations: int = 6) -> None:
+        super().__init__()
+        require_choice("finest_level", finest_level, (0, 1, 2, 3))
+        require_choice("stride_px", stride_px, tuple(range(1, 8)))
+        require_positive(iterations=iterations)
+        self.finest_level = finest_level
+        self.stride_px = stride_px
+        self.iterations = iterations
+
+    def _solver(self) -> cv2.DISOpticalFlow:
+        solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+        solver.setVariationalRefinementIterations(0)
+        solver.setFinestScale(self.finest_level)
+        solver.setPatchStride(self.stride_px)
+        solver.setGradientDescentIterations(self.iterations)
+        return solver
 
 
 def _on_host(grey: Tensor, pair_flow: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from action_mlp.errors import InputError, require_not_negative, require_positive
 from action_mlp.extract.base import Extractor, Frames
 from action_mlp.extract.camera import camera_flow
-from action_mlp.extract.flow import DIS, Flow
+from action_mlp.extract.flow import Flow, SharpDIS
 from action_mlp.features import Features, FeatureSet
 from action_mlp.ops.image import round_levels
 from action_mlp.ops.orientation import (
@@ -20,9 +20,17 @@ from action_mlp.ops.orientation import (
     track_histograms,
 )
 from action_mlp.ops.planes import bilinear
-from action_mlp.ops.pyramid import HALF_OCTAVE, Atlas, half_octaves, level_scales, plane_size
+from action_mlp.ops.pyramid import HALF_OCTAVE, half_octaves, level_scales, plane_size
 from action_mlp.ops.sampling import spread
-from action_mlp.ops.tracking import Tracker, Tracks, at_candidates, plausible, textured, trajectory_shape
+from action_mlp.ops.tracking import (
+    Live,
+    Tracker,
+    Tracks,
+    at_candidates,
+    plausible,
+    textured,
+    trajectory_shape,
+)
 
 MIN_OWN_STEP_PX = 1.0  # a track that never beats this without the camera's help is background
 
@@ -30,7 +38,7 @@ MIN_OWN_STEP_PX = 1.0  # a track that never beats this without the camera's help
 @dataclass(frozen=True)
 class _State:
     grey: Tensor  # (1, H, W) the last frame, whose flow is not known yet
-    live: Tracks
+    live: Live
     histograms: list[Tensor]  # of the frames before it that live tracks cover
 
 
@@ -42,7 +50,7 @@ class DenseTrajectories(Extractor):
     smaller than the frame its level is. All positions are in the pixels of the frames given.
 
     Args:
-        flow: Any flow stage; by default ``DIS(preset="medium")``.
+        flow: Any flow stage; by default ``SharpDIS()``.
         region: Maps ``(T, 2, H, W)`` flow to ``(T, H, W)`` masks, each from its own field alone. Tracks
             start only where the mask is above one half.
         length: Steps in a track, a multiple of 3.
@@ -89,7 +97,7 @@ class DenseTrajectories(Extractor):
             raise InputError(f"patch_px must be a multiple of twice pool_px ({pool_px}), got {patch_px}")
         if pool_px % flow_step_px:
             raise InputError(f"pool_px must be a multiple of flow_step_px ({flow_step_px}), got {pool_px}")
-        self.flow = DIS(preset="medium") if flow is None else flow
+        self.flow = SharpDIS() if flow is None else flow
         self.region = region
         self.length = length
         self.stride_px = stride_px
@@ -120,43 +128,40 @@ class DenseTrajectories(Extractor):
         scales = level_scales(size, HALF_OCTAVE, self.scales, self.patch_px)
         if not scales or not len(grey):
             return self._no_rows(device), state
-        state = state or _State(grey[:0], Tracks.none(self.length, device), [])
+        state = state or _State(grey[:0], Live.none(device), [])
         grey, start = torch.cat([state.grey, grey]), frames.start - len(state.grey)
         if len(grey) == 1:
             return self._no_rows(device), _State(grey, state.live, [])
 
-        tracker = Tracker(size, scales, stride=self.stride_px, length=self.length, device=device)
         images = [round_levels(level) for level in half_octaves(grey[:-1], len(scales))]
         candidates = [textured(image, self.stride_px, self.quality) for image in images]
-        flows = self.flow.at_levels(grey, len(scales))
+        flows = [level.float() for level in self.flow.at_levels(grey, len(scales))]
         own_flows = self._without_camera(flows, candidates[0]) if self.remove_camera_motion else flows
         if self.region is not None:
             allowed = self.region(own_flows[0]).detach().float()
             for level, image in zip(candidates, images, strict=True):
                 level &= at_candidates(bilinear(allowed, plane_size(image)), self.stride_px) > 0.5
 
+        tracker = Tracker(size, scales, stride=self.stride_px, length=self.length, device=device)
         live, complete = state.live, []
-        for t in range(len(grey) - 1):
+        for t in range(len(images[0])):
             flow = _joined(flows, t)
+            own_flow = _joined(own_flows, t) if self.remove_camera_motion else flow
             live = tracker.start(live, start + t, _joined(candidates, t))
-            live, ended = tracker.advance(
-                live, start + t, flow, flow if own_flows is flows else _joined(own_flows, t)
-            )
+            live, ended = tracker.advance(live, start + t, flow, own_flow)
             complete.append(self._keep(ended, tracker.scales))
         tracks = Tracks.concat(complete)
 
-        cell = self.patch_px // 2
-        levels = [
-            cell_histograms(image, flow, cell=cell, pool=self.pool_px, flow_step=self.flow_step_px)
+        cell, pool = self.patch_px // 2, self.pool_px
+        levels = (
+            cell_histograms(image, flow, cell=cell, pool=pool, flow_step=self.flow_step_px)
             for image, flow in zip(images, own_flows, strict=True)
-        ]
+        )
         histograms = state.histograms + [
             torch.cat([level.flatten(0, 1) for level in frame]) for frame in zip(*levels, strict=True)
         ]
-        atlas = Atlas([(level[0].shape[0], level[0].shape[1]) for level in levels], device)
-        last_corner = tracker.pixels.extent[tracks.level, None] - self.patch_px
-        corner = (tracks.path[:, :-1].round() - cell).clamp(min=0).minimum(last_corner)
-        lookup = patch_lookup(atlas, tracks.level, corner, cell=cell, pool=self.pool_px)
+        sizes = [plane_size(image) for image in images]
+        lookup = patch_lookup(sizes, tracks.level, tracks.path[:, :-1], cell=cell, pool=pool)
         first = tracks.end - self.length - (start - len(state.histograms))
         rows = _rows(tracks, tracker.scales[tracks.level], track_histograms(histograms, first, *lookup))
         return rows, _State(grey[-1:], live, histograms[1 - self.length :])
@@ -168,7 +173,7 @@ class DenseTrajectories(Extractor):
         return [flow - level for flow, level in zip(flows, levels, strict=True)]
 
     def _keep(self, tracks: Tracks, scales: Tensor) -> Tracks:
-        """Prune and cap one frame's tracks. They come by level, row and column, so the cap is even in each."""
+        """Prune and cap one frame's tracks. They come by level, row and column: the cap is even in each."""
         scale = scales[tracks.level]
         keep = plausible(tracks.path * scale[:, None, None], self.min_spread_px)
         if self.remove_camera_motion:

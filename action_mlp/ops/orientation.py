@@ -5,7 +5,9 @@ not line up with them. With pools of one pixel this is the exact histogram.
 """
 
 import math
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
@@ -16,24 +18,25 @@ from action_mlp.ops.pyramid import Atlas, plane_size
 
 BINS = 8
 CHANNEL_BINS = {"hog": BINS, "hof": BINS + 1, "mbhx": BINS, "mbhy": BINS}
-DEPTH = sum(CHANNEL_BINS.values())
+SLOTS = BINS + 1  # of each channel while pooling; only HOF keeps its last
+DEPTH = len(CHANNEL_BINS) * SLOTS
 STILL_PX = 0.4  # flow up to this goes to HOF's ninth bin
 BIN_FLOOR = 0.05
 TIME_CELLS = 3
-CPU_BATCH_PIXELS = 80_000  # larger batches fall out of the processor's cache
+CPU_BATCH_PIXELS = 160_000  # larger batches fall out of the processor's cache
 
 
 def central_differences(planes: Tensor, step: int = 1) -> tuple[Tensor, Tensor]:
     """``[-1, 0, 1]`` along x and along y, zero at the borders, at every ``step``-th pixel of each axis."""
-    dx, dy = (torch.zeros_like(planes[..., ::step, ::step]) for _ in range(2))
-    across = planes[..., ::step, step + 1 :: step] - planes[..., ::step, step - 1 : -2 : step]
-    down = planes[..., step + 1 :: step, ::step] - planes[..., step - 1 : -2 : step, ::step]
-    dx[..., 1 : 1 + across.shape[-1]] = across
-    dy[..., 1 : 1 + down.shape[-2], :] = down
-    return dx, dy
+    padded = F.pad(planes, (1, 1, 1, 1), mode="reflect")
+    rows, columns = padded[..., 1:-1:step, :], padded[..., 1:-1:step]
+    dx = rows[..., 2::step] - rows[..., :-2:step]
+    return dx, columns[..., 2::step, :] - columns[..., :-2:step, :]
 
 
-def cell_histograms(grey: Tensor, flow: Tensor, *, cell: int, pool: int, flow_step: int = 1) -> list[Tensor]:
+def cell_histograms(
+    grey: Tensor, flow: Tensor, *, cell: int, pool: int, flow_step: int = 1
+) -> Iterator[Tensor]:
     """The four histograms of every ``cell`` x ``cell`` square whose corner is a multiple of ``pool``.
 
     Args:
@@ -43,8 +46,8 @@ def cell_histograms(grey: Tensor, flow: Tensor, *, cell: int, pool: int, flow_st
         pool: A multiple of ``flow_step``.
         flow_step: Only every so-manieth pixel of each axis votes in HOF and MBH, for its whole square.
 
-    Returns:
-        For each frame ``(h, w, 33)``: the bins of :data:`CHANNEL_BINS`, in that order.
+    Yields:
+        For each frame ``(h, w, 36)``: nine slots each for HOG, HOF, MBHx and MBHy, the unused ones zero.
     """
     height, width = plane_size(grey)
     batch = min(len(grey), max(1, CPU_BATCH_PIXELS // (height * width))) if grey.is_cpu else len(grey)
@@ -52,9 +55,9 @@ def cell_histograms(grey: Tensor, flow: Tensor, *, cell: int, pool: int, flow_st
     t, y, x = (torch.arange(n, dtype=torch.int32, device=grey.device) for n in (batch, height, width))
     slots = (t[:, None, None] * rows + y[:, None] // pool) * (columns * DEPTH) + x // pool * DEPTH
     flow_slots = slots[:, ::flow_step, ::flow_step].contiguous()
-    hof_slots, mbh_slots = flow_slots + BINS, torch.stack([flow_slots + DEPTH - n * BINS for n in (2, 1)], 1)
+    hof_slots, mbh_slots = flow_slots + SLOTS, torch.stack([flow_slots + n * SLOTS for n in (2, 3)], dim=1)
+    still_slots = (hof_slots + BINS).long()
 
-    histograms: list[Tensor] = []
     for images, fields in zip(grey.split(batch), flow.split(batch), strict=True):
         count, area = len(images), flow_step**2
         pools = images.new_zeros(count * rows * columns * DEPTH)
@@ -62,34 +65,37 @@ def cell_histograms(grey: Tensor, flow: Tensor, *, cell: int, pool: int, flow_st
         slope, angle = polar(*central_differences(fields, flow_step))
         _vote(pools, mbh_slots[:count], slope * area, angle)
         speed, angle = polar(*fields[..., ::flow_step, ::flow_step].unbind(1))
-        still = (speed <= STILL_PX).to(speed.dtype) * area
-        _vote(pools, hof_slots[:count], speed * (area - still), angle)
-        pools.scatter_add_(0, (hof_slots[:count] + BINS).long().flatten(), still.flatten())
+        moving = (speed.detach() - STILL_PX).sign_().clamp_(min=0).mul_(area)  # faster than a comparison
+        _vote(pools, hof_slots[:count], speed * moving, angle)
+        pools[::SLOTS] += pools[BINS::SLOTS]  # a full turn is bin 0
+        pools[BINS::SLOTS] = 0
+        pools.scatter_add_(0, still_slots[:count].flatten(), (area - moving).flatten())
         pools = pools.view(count, rows, columns, DEPTH)
-        histograms.extend(_window_sums(_window_sums(pools, 1, cell // pool), 2, cell // pool))
-    return histograms
+        yield from _window_sums(_window_sums(pools, 1, cell // pool), 2, cell // pool)
 
 
 def patch_lookup(
-    atlas: Atlas, level: Tensor, corner: Tensor, *, cell: int, pool: int
+    sizes: Sequence[tuple[int, int]], level: Tensor, xy: Tensor, *, cell: int, pool: int
 ) -> tuple[Tensor, Tensor]:
-    """Where to read the 2x2 cells of patches in the joined levels of :func:`cell_histograms`.
+    """Where to read the 2x2 cells of patches in the levels of :func:`cell_histograms`, laid end to end.
 
     Args:
-        atlas: Of those levels.
+        sizes: Each level's ``(height, width)`` in pixels.
         level: ``(N,)``.
-        corner: ``(N, S, 2)``, the top left pixel of each of a track's patches.
+        xy: ``(N, S, 2)``, the centres of each track's patches. A patch is shifted to stay inside.
 
     Returns:
         Rows and their weights, both ``(N, S, 4, 4)``: by cell (x before y), then bilinear neighbour.
     """
-    square = corner.new_tensor([[0, 0], [0, 1], [1, 0], [1, 1]])
-    position = corner / pool
-    first = position.floor()
-    rows = atlas.index(level, first[:, :, None, None] + (square[:, None] * (cell // pool) + square))
-    x, y = (position - first).unbind(-1)
-    weights = torch.stack([(1 - x) * (1 - y), (1 - x) * y, x * (1 - y), x * y], dim=-1)
-    return rows, weights[:, :, None].expand_as(rows)
+    atlas = Atlas([(-((cell - h) // pool) + 1, -((cell - w) // pool) + 1) for h, w in sizes], xy.device)
+    last_corner = xy.new_tensor(sizes).T.flip(0)[:, None, level] - 2 * cell
+    position = (xy.permute(2, 1, 0).contiguous().round() - cell).clamp(min=0).minimum(last_corner) / pool
+    (x, y), (right, below) = position.floor(), position.frac()
+    offsets = xy.new_tensor([[0, 1], [cell // pool, cell // pool + 1]])  # by cell, then neighbour
+    rows = atlas.index(level, x + offsets.view(2, 1, 2, 1, 1, 1), y + offsets.view(1, 2, 1, 2, 1, 1))
+    weights = torch.stack([1 - right, right])[:, None] * torch.stack([1 - below, below])
+    rows = rows.view(4, 4, *x.shape).permute(3, 2, 0, 1)
+    return rows, weights.view(1, 4, *x.shape).permute(3, 2, 0, 1).expand_as(rows)
 
 
 def track_histograms(
@@ -98,7 +104,7 @@ def track_histograms(
     """Describe tracks by the mean of their patches' histograms in each third of their length.
 
     Args:
-        histograms: For consecutive frames, ``(rows, 33)``.
+        histograms: For consecutive frames, ``(rows, 36)``.
         first: ``(N,)`` ascending, the index into ``histograms`` at which each track starts.
         rows, weights: From :func:`patch_lookup`.
 
@@ -107,31 +113,38 @@ def track_histograms(
     """
     count, length = rows.shape[:2]
     per_cell = length // TIME_CELLS
-    rows, weights = rows.reshape(-1, 4, 4), weights.reshape(-1, 4, 4)
-    bins = list(CHANNEL_BINS.values())
-    sums = weights.new_zeros(count * TIME_CELLS, 4, DEPTH)
+    rows, weights = rows.contiguous().view(-1, 16), weights.contiguous().view(-1, 16)
+    used = torch.arange(SLOTS, device=rows.device) < rows.new_tensor([[n] for n in CHANNEL_BINS.values()])
+    floor = torch.where(used, BIN_FLOOR, 1e-12).flatten()  # a root has no gradient at zero
+    sums = weights.new_zeros(count, TIME_CELLS, 4, DEPTH)
+    starts, patch_on_frame_0 = first.tolist(), torch.arange(count, device=first.device) * length - first
     for frame, table in enumerate(histograms):
-        track = ((first <= frame) & (frame < first + length)).nonzero()[:, 0]
-        if not len(track):
+        # Tracks edges[k + 1] to edges[k] are in their k-th time cell.
+        edges = [bisect_right(starts, frame - k * per_cell) for k in range(TIME_CELLS + 1)]
+        oldest = edges[-1]
+        if oldest == edges[0]:
             continue
-        patch = track * length + frame - first[track]
+        patch = patch_on_frame_0[oldest : edges[0]] + frame
         at, shares = (values.index_select(0, patch).view(-1, 4) for values in (rows, weights))
-        cells = (
-            F.embedding_bag(at, table, per_sample_weights=shares, mode="sum").view(-1, 4, DEPTH) + BIN_FLOOR
-        )
-        totals = [part.sum(1, keepdim=True).expand_as(part) for part in cells.sum(1).split(bins, dim=1)]
-        sums.index_add_(0, patch // per_cell, (cells / torch.cat(totals, dim=1)[:, None]).sqrt())
-    channels = (sums / per_cell).view(count, TIME_CELLS * 4, DEPTH).split(bins, dim=2)
-    return {name: values.flatten(1) for name, values in zip(CHANNEL_BINS, channels, strict=True)}
+        cells = F.embedding_bag(at, table, per_sample_weights=shares, mode="sum").view(-1, 4, DEPTH) + floor
+        totals = cells.sum(1).view(-1, SLOTS).sum(1, keepdim=True).expand(-1, SLOTS).reshape(-1, 1, DEPTH)
+        roots = (cells / totals).sqrt_()
+        for k, (stop, start) in enumerate(pairwise(edges)):
+            sums[start:stop, k].add_(roots[start - oldest : stop - oldest])
+    channels = (sums / per_cell).view(count, TIME_CELLS * 4, DEPTH).split(SLOTS, dim=2)
+    return {
+        name: values[..., :bins].flatten(1)
+        for (name, bins), values in zip(CHANNEL_BINS.items(), channels, strict=True)
+    }
 
 
 def _vote(pools: Tensor, slots: Tensor, magnitude: Tensor, angle: Tensor) -> None:
-    """Split each magnitude linearly between the two nearest of the eight bins that begin at its slot."""
-    position = angle * (BINS / math.tau)
-    lower = position.int()
-    upper_share = magnitude * position.frac()
-    for bins, share in (lower, magnitude - upper_share), (lower + 1, upper_share):
-        pools.scatter_add_(0, bins.bitwise_and_(BINS - 1).add_(slots).long().flatten(), share.flatten())
+    """Split each magnitude linearly between the two nearest of the nine slots for 0°, 45°, … 360°."""
+    position = angle * (BINS / math.tau * (1 - 1e-6))  # 2π itself must stay below the last slot
+    lower = position.int().add_(slots).long().flatten()
+    upper_share = (magnitude * position.frac()).flatten()
+    pools.scatter_add_(0, lower, magnitude.flatten() - upper_share)
+    pools[1:].scatter_add_(0, lower, upper_share)
 
 
 def _window_sums(values: Tensor, dim: int, size: int) -> Tensor:

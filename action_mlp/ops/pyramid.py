@@ -39,23 +39,17 @@ class Atlas:
     """Addresses grids of several sizes that lie end to end, row by row, so one lookup serves all levels."""
 
     def __init__(self, sizes: Sequence[tuple[int, int]], device: torch.device) -> None:
-        self.extent = torch.tensor([size[::-1] for size in sizes], device=device)  # (L, 2) width, height
-        self.area = self.extent.prod(1)
-        self.offset = self.area.cumsum(0) - self.area
+        self.extent = torch.tensor(sizes, device=device).T.flip(0).contiguous()  # (2, L) width, height
+        area = self.extent.prod(0)
+        self.offset = area.cumsum(0) - area
 
-    def index(self, level: Tensor, xy: Tensor) -> Tensor:
-        """Where whole ``(N, ..., 2)`` positions on ``(N,)`` levels lie; those past the far edges are clamped."""
-        rows = (len(level),) + (1,) * (xy.ndim - 2)
-        width, height = (side.index_select(0, level).view(rows) for side in self.extent.T)
-        x, y = xy.long().unbind(-1)
-        return (
-            self.offset.index_select(0, level).view(rows)
-            + y.minimum(height - 1) * width
-            + x.minimum(width - 1)
-        )
+    def index(self, level: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        """Where ``(..., N)`` positions on ``(N,)`` levels lie, floored and clamped to the far edges."""
+        width, height, offset = (values.index_select(0, level) for values in (*self.extent, self.offset))
+        return (y.long().minimum(height - 1) * width + offset) + x.long().minimum(width - 1)
 
     def locate(self, index: Tensor) -> tuple[Tensor, Tensor]:
-        """The inverse of :meth:`index`: ``(N,)`` levels and ``(N, 2)`` positions."""
+        """The inverse of :meth:`index`: ``(N,)`` levels and ``(2, N)`` positions."""
         level = torch.bucketize(index, self.offset, right=True) - 1
-        within, width = index - self.offset[level], self.extent[level, 0]
-        return level, torch.stack([within % width, within // width], dim=1)
+        within, width = index - self.offset[level], self.extent[0, level]
+        return level, torch.stack([within % width, within // width])

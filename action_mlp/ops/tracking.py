@@ -16,19 +16,12 @@ MAX_JUMP_SHARE = 0.7  # of the path's length
 
 
 class Tracks(NamedTuple):
-    """Tracks in the order in which they end, in the pixels of their own levels."""
+    """Complete tracks in the order in which they end, in the pixels of their own levels."""
 
     level: Tensor  # (N,)
     end: Tensor  # (N,) the last frame
-    trail: Tensor  # (N, length + 1, 4): each position, and the point's own step that led to it
-
-    @property
-    def path(self) -> Tensor:
-        return self.trail[..., :2]
-
-    @property
-    def steps(self) -> Tensor:
-        return self.trail[:, 1:, 2:]
+    path: Tensor  # (N, length + 1, 2)
+    steps: Tensor  # (N, length, 2) without the camera's share
 
     def take(self, rows: Tensor) -> "Tracks":
         return Tracks(*(values.index_select(0, rows) for values in self))
@@ -40,7 +33,28 @@ class Tracks(NamedTuple):
     @staticmethod
     def none(length: int, device: torch.device) -> "Tracks":
         no_rows = torch.zeros(0, dtype=torch.long, device=device)
-        return Tracks(no_rows, no_rows, torch.zeros(0, length + 1, 4, device=device))
+        return Tracks(no_rows, no_rows, *(torch.zeros(0, n, 2, device=device) for n in (length + 1, length)))
+
+
+class Move(NamedTuple):
+    """What became of the ``N`` tracks that were live on one frame."""
+
+    origin: Tensor  # (4, N) their positions and their own steps
+    survivors: Tensor  # for each track that goes on, its column in ``origin``
+
+
+class Live(NamedTuple):
+    """Unfinished tracks, oldest first. Their paths are traced back through ``moves`` once they end."""
+
+    level: Tensor  # (N,)
+    end: Tensor  # (N,)
+    xy: Tensor  # (2, N)
+    moves: tuple[Move, ...] = ()
+
+    @staticmethod
+    def none(device: torch.device) -> "Live":
+        no_rows = torch.zeros(0, dtype=torch.long, device=device)
+        return Live(no_rows, no_rows, torch.zeros(2, 0, device=device))
 
 
 def textured(grey: Tensor, stride: int, quality: float) -> Tensor:
@@ -67,10 +81,7 @@ def at_candidates(planes: Tensor, stride: int) -> Tensor:
 
 
 class Tracker:
-    """The geometry that tracks move in. Live tracks are passed in and out, and never changed in place.
-
-    The trail of a live track is a ring: frame ``t`` is at ``t % (length + 1)``.
-    """
+    """The geometry that tracks move in. Live tracks are passed in and out, and never changed in place."""
 
     def __init__(
         self,
@@ -88,20 +99,18 @@ class Tracker:
         self.stride = stride
         self.length = length
 
-    def start(self, live: Tracks, frame: int, candidates: Tensor) -> Tracks:
+    def start(self, live: Live, frame: int, candidates: Tensor) -> Live:
         """Add a track in each cell that is true in the flat ``candidates`` and holds none."""
-        now = frame % (self.length + 1)
-        taken = self.cells.index(live.level, live.path[:, now] / self.stride)
+        taken = self.cells.index(live.level, *(live.xy / self.stride))
         level, cell = self.cells.locate(candidates.index_fill(0, taken, False).nonzero()[:, 0])
-        new = Tracks(
-            level,
-            torch.full_like(level, frame + self.length),
-            live.trail.new_zeros(len(level), self.length + 1, 4),
+        return Live(
+            level=torch.cat([live.level, level]),
+            end=torch.cat([live.end, torch.full_like(level, frame + self.length)]),
+            xy=torch.cat([live.xy, (cell * self.stride + self.stride // 2).float()], dim=1),
+            moves=live.moves,
         )
-        new.path[:, now] = cell * self.stride + self.stride // 2
-        return Tracks.concat([live, new])
 
-    def advance(self, live: Tracks, frame: int, flow: Tensor, own_flow: Tensor) -> tuple[Tracks, Tracks]:
+    def advance(self, live: Live, frame: int, flow: Tensor, own_flow: Tensor) -> tuple[Live, Tracks]:
         """Move tracks from ``frame`` to the next one, dropping those that leave their level.
 
         Args:
@@ -109,28 +118,47 @@ class Tracker:
             own_flow: The same without the camera's share; it is only recorded.
 
         Returns:
-            The tracks that go on, and those that are complete, with their trails in frame order.
+            The tracks that go on, and those that are complete.
         """
-        here = live.path[:, frame % (self.length + 1)]
-        pixel = self.pixels.index(live.level, here.round())
-        there = here + flow[:, pixel].T
-        x, y = ((there > 0) & (there < self.pixels.extent.index_select(0, live.level))).unbind(1)
-        inside = (x & y).nonzero()[:, 0]
-        moved, then = live.take(inside), (frame + 1) % (self.length + 1)
-        moved.trail[:, then] = torch.cat([there, own_flow[:, pixel].T], dim=1).index_select(0, inside)
-        count = int((moved.end == frame + 1).sum())
-        complete = Tracks(moved.level[:count], moved.end[:count], moved.trail[:count].roll(-then - 1, 1))
-        return Tracks(*(values[count:] for values in moved)), complete
+        pixel = self.pixels.index(live.level, *live.xy.round())
+        there = live.xy + _columns(flow, pixel)
+        margin = there.minimum(_columns(self.pixels.extent, live.level) - there).amin(0)
+        inside = (margin > 0).nonzero()[:, 0]
+        level, end, there = (
+            live.level.index_select(0, inside),
+            live.end.index_select(0, inside),
+            _columns(there, inside),
+        )
+        count = int((end == frame + 1).sum())
+        move = Move(torch.cat([live.xy, _columns(own_flow, pixel)]), inside[count:])
+        complete = Tracks.none(self.length, flow.device)
+        if count:
+            columns = inside[:count]
+            origins = [_columns(move.origin, columns)]
+            for earlier in reversed(live.moves):
+                columns = earlier.survivors.index_select(0, columns)
+                origins.insert(0, _columns(earlier.origin, columns))
+            positions, steps = torch.stack(origins).split(2, dim=1)
+            path = torch.cat([positions, there[None, :, :count]])
+            complete = Tracks(level[:count], end[:count], path.permute(2, 0, 1), steps.permute(2, 0, 1))
+        moves = (*live.moves, move)[1 - self.length :]
+        return Live(level[count:], end[count:], there[:, count:], moves), complete
 
 
 def plausible(path: Tensor, min_spread_px: float) -> Tensor:
     """Which ``(N, length + 1, 2)`` paths, in full-size pixels, neither rest, run wild nor jump."""
-    spread = (path - path.mean(1, keepdim=True)).square().mean(1).amax(1).sqrt()
-    steps = path.diff(dim=1).norm(dim=2)
-    jumps = steps.amax(1) > (MAX_JUMP_SHARE * steps.sum(1)).clamp(min=MAX_JUMP_PX)
+    path = path.permute(1, 2, 0).contiguous()  # reductions are several times faster over leading axes
+    spread = (path - path.mean(0)).square().mean(0).amax(0).sqrt()
+    steps = path.diff(dim=0).square().sum(1).sqrt()
+    jumps = steps.amax(0) > (MAX_JUMP_SHARE * steps.sum(0)).clamp(min=MAX_JUMP_PX)
     return (spread >= min_spread_px) & (spread <= MAX_SPREAD_PX) & ~jumps
 
 
 def trajectory_shape(steps: Tensor) -> Tensor:
     """``(N, length, 2)`` steps over their summed lengths, as ``(N, 2 * length)``."""
     return steps.flatten(1) / steps.norm(dim=2).sum(1, keepdim=True).clamp(min=1e-12)
+
+
+def _columns(values: Tensor, columns: Tensor) -> Tensor:
+    """``values[:, columns]``, but faster."""
+    return values.gather(1, columns.expand(len(values), -1))

@@ -6,7 +6,7 @@ import torch
 
 from action_mlp.data.video import read_video
 from action_mlp.errors import InputError
-from action_mlp.extract.flow import DIS, Farneback, PyramidFarneback
+from action_mlp.extract.flow import DIS, Farneback, PyramidFarneback, SharpDIS
 from action_mlp.ops.farneback import expand_polynomials
 from action_mlp.ops.image import to_grey
 from action_mlp.ops.soft import flow_speed
@@ -15,6 +15,7 @@ from tests.extract.moving_texture import panning
 
 OURS = [Farneback(backend="torch"), PyramidFarneback()]
 STAGES = [*OURS, Farneback(backend="opencv"), *(DIS(preset=p) for p in ("ultrafast", "fast", "medium"))]
+STAGES += [SharpDIS(), SharpDIS(finest_level=0, stride_px=7)]
 every_stage = pytest.mark.parametrize("stage", STAGES, ids=repr)
 
 
@@ -149,6 +150,7 @@ def test_gradients_are_finite_on_still_frames(stage, contrast, device):
         (PyramidFarneback, "median_px", 4),
         (PyramidFarneback, "iterations", 0),
         (DIS, "preset", "slow"),
+        (SharpDIS, "stride_px", 8),
     ],
 )
 def test_bad_settings_are_refused_by_name(stage, name, value):
