@@ -34,15 +34,18 @@ class Chi2SVM(Classifier):
         weights: The weight of each term, by name. A term left out weighs 1; 0 switches it off.
         scaling: What each term's kernel is divided by: its mean training ``diagonal``, or its
             ``spread``, the same after centring, which ignores what all clips have in common.
+        fusion: ``kernels`` trains one SVM a class, on the weighted sum of the terms' kernels. ``scores``
+            trains one a term and averages their decision values by the weights, so that a term which
+            looks better on the training clips than it is cannot crowd the others out.
+        gamma: See ``kernel``.
         balanced: Whether a class weighs as much as all the others together.
     """
 
     takes_signed = False
     takes_per_class = True
 
-    dual: Tensor  # (classes, support clips); 0 where a clip does not support a class
+    dual: Tensor  # (classes, terms, support clips), with each term's weight and scale folded in
     bias: Tensor  # (classes,)
-    gain: Tensor  # (classes, blocks): the factor of a term's kernel, at the term's first block
     rate: Tensor  # (blocks,): the factor of a block's distances
 
     def __init__(
@@ -52,30 +55,32 @@ class Chi2SVM(Classifier):
         cost: float = 10.0,
         weights: dict[str, float] | None = None,
         scaling: str = "diagonal",
+        fusion: str = "kernels",
         gamma: float = 1.0,
         balanced: bool = True,
     ) -> None:
         super().__init__()
         require_choice("kernel", kernel, ("additive", "exponential"))
         require_choice("scaling", scaling, ("diagonal", "spread"))
+        require_choice("fusion", fusion, ("kernels", "scores"))
         require_positive(cost=cost, gamma=gamma)
         require_weights(weights)
         self.kernel = kernel
         self.cost = cost
         self.weights = weights
         self.scaling = scaling
+        self.fusion = fusion
         self.gamma = gamma
         self.balanced = balanced
 
     def fit(self, encoded: Encoded, labels: Tensor, *, seed: int = 0, workers: int = 1) -> None:
-        from sklearn.svm import SVC
-
         blocks, classes, device = self._blocks(encoded), class_count(labels), encoded.clip.device
         self._buffers.clear()
-        self.register_buffer("gain", torch.zeros(classes, len(encoded.blocks), device=device))
         self.register_buffer("rate", torch.ones(len(encoded.blocks), device=device))
         self.register_buffer("bias", torch.zeros(classes, device=device))
-        dual = torch.zeros(classes, len(labels), device=device)
+        dual = torch.zeros(
+            classes, len({block.term for block in blocks.values()}), len(labels), device=device
+        )
 
         def table_of(i: int) -> Tensor:
             table = self._compare(blocks[i].values)
@@ -89,20 +94,29 @@ class Chi2SVM(Classifier):
         shared = dict(zip(unowned, map_threads(table_of, unowned, workers), strict=True))
 
         def train(label: int) -> None:
-            gram = dual.new_zeros(len(labels), len(labels))
-            for term, members in terms_of_class(blocks, label).items():
-                kernel = self._term_kernel({i: shared[i] if i in shared else table_of(i) for i in members})
-                self.gain[label, members[0]] = term_weight(self.weights, term) / self._size(kernel)
-                gram += self.gain[label, members[0]] * kernel
-            balance = "balanced" if self.balanced else None
-            svm = SVC(kernel="precomputed", C=self.cost, class_weight=balance, random_state=0)
-            svm.fit(gram.cpu().double().numpy(), (labels == label).cpu().numpy())
-            dual[label, svm.support_.tolist()] = dual.new_tensor(svm.dual_coef_[0])
-            self.bias[label] = float(svm.intercept_[0])
+            terms = terms_of_class(blocks, label)
+            weights = [term_weight(self.weights, term) for term in terms]
+            kernels = [
+                self._term_kernel({i: shared[i] if i in shared else table_of(i) for i in members})
+                for members in terms.values()
+            ]
+            gains = [1 / self._size(kernel) for kernel in kernels]
+            if self.fusion == "kernels":
+                gram = dual.new_zeros(len(labels), len(labels))
+                for kernel, gain, weight in zip(kernels, gains, weights, strict=True):
+                    gram.add_(kernel, alpha=gain * weight)
+                coefficients, self.bias[label] = self._solve(gram, labels == label)
+                for t, (gain, weight) in enumerate(zip(gains, weights, strict=True)):
+                    dual[label, t] = gain * weight * coefficients
+            else:
+                for t, (kernel, gain, weight) in enumerate(zip(kernels, gains, weights, strict=True)):
+                    coefficients, bias = self._solve(gain * kernel, labels == label)
+                    dual[label, t] = gain * weight / sum(weights) * coefficients
+                    self.bias[label] += weight / sum(weights) * bias
 
         map_threads(train, range(classes), workers)
-        supports = dual != 0
-        self.register_buffer("dual", dual[:, supports.any(0)].contiguous())
+        supports = (dual != 0).any(1)
+        self.register_buffer("dual", dual[..., supports.any(0)].contiguous())
         for i, block in blocks.items():
             self._keep(i, block.values[supports.any(0) if block.owner is None else supports[block.owner]])
 
@@ -113,13 +127,23 @@ class Chi2SVM(Classifier):
         tables = {i: self._compare(block.values, self._kept(i, block)) for i, block in blocks.items()}
         scores = self.bias.repeat(encoded.clip_count, 1)
         for label, dual in enumerate(self.dual):
-            own = dual != 0
-            for members in terms_of_class(blocks, label).values():
+            own = (dual != 0).any(0)
+            for t, members in enumerate(terms_of_class(blocks, label).values()):
                 seen = {i: tables[i][:, own] if blocks[i].owner is None else tables[i] for i in members}
                 # In float64: large coefficients of both signs nearly cancel.
-                decision = self._term_kernel(seen).double() @ dual[own].double()
-                scores[:, label] += self.gain[label, members[0]] * decision
+                scores[:, label] += self._term_kernel(seen).double() @ dual[t, own].double()
         return scores
+
+    def _solve(self, gram: Tensor, positive: Tensor) -> tuple[Tensor, float]:
+        """Each clip's signed coefficient, and the bias."""
+        from sklearn.svm import SVC
+
+        balance = "balanced" if self.balanced else None
+        svm = SVC(kernel="precomputed", C=self.cost, class_weight=balance, random_state=0)
+        svm.fit(gram.cpu().double().numpy(), positive.cpu().numpy())
+        coefficients = gram.new_zeros(len(gram))
+        coefficients[svm.support_.tolist()] = gram.new_tensor(svm.dual_coef_[0])
+        return coefficients, float(svm.intercept_[0])
 
     def _blocks(self, encoded: Encoded) -> dict[int, Block]:
         blocks = blocks_in_use(encoded.per_clip(), self.weights)

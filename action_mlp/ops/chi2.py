@@ -7,12 +7,11 @@ and one division, and a zero needs no branch: its reciprocal is infinite, so it 
 import torch
 from torch import Tensor
 
-from action_mlp.ops.sparse import Matrix, SparseRows
+from action_mlp.ops.sparse import DENSE_VALUES, Matrix, SparseRows
 
 _CPU_TILE = (16, 16, 256)  # rows, rows and components at a time: they must stay in the processor's cache
 _GPU_TILE = (256, 256, 256)
-_TABLE = 1 << 24  # values of a sparse matrix that are made dense at a time
-_CPU_LOOKUP = 1 << 17  # values looked up in that table at a time
+_CPU_LOOKUP = 1 << 17  # values looked up at a time for a sparse matrix
 _GPU_LOOKUP = 1 << 24
 
 
@@ -70,7 +69,7 @@ def _fill_dense(halves: Tensor, first: Tensor, second: Tensor, upper_only: bool)
 
 def _fill_sparse(halves: Tensor, first: Matrix, second: SparseRows, upper_only: bool) -> None:
     """Look up only the non-zero columns of ``second`` in a dense table of some rows of ``first``."""
-    height = max(1, min(64, _TABLE // max(1, second.width)))
+    height = max(1, min(64, DENSE_VALUES // max(1, second.width)))
     step = (_CPU_LOOKUP if first.device.type == "cpu" else _GPU_LOOKUP) // max(1, min(height, len(first)))
     sizes = second.counts.tolist()
     pieces = [

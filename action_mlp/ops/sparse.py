@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+DENSE_VALUES = 1 << 24  # how much of a sparse matrix may be made dense at a time
+
 
 @dataclass(frozen=True)
 class SparseRows:
@@ -119,3 +121,10 @@ def run_means(matrix: Matrix, sizes: list[int]) -> Matrix:
         mean = matrix[end - size : end].to_dense().mean(0, keepdim=True, dtype=torch.float32)
         means.append(SparseRows.from_dense(mean) if isinstance(matrix, SparseRows) else mean)
     return stack_rows(means)
+
+
+def linear_kernel(matrix: Matrix) -> Tensor:
+    """``matrix @ matrix.T``, in float32. Only a few rows are made dense at a time."""
+    height = max(1, DENSE_VALUES // max(1, matrix.shape[1]))
+    parts = (matrix[at : at + height].to_dense().float() for at in range(0, len(matrix), height))
+    return torch.cat([times(matrix, part.T) for part in parts], dim=1)

@@ -61,6 +61,14 @@ def test_weight_zero_is_the_same_as_no_such_blocks(data):
     assert not any(name.startswith("support_2") for name in svm.learnt())
 
 
+def test_score_fusion_averages_the_svms_of_the_terms(data):
+    alone = [scores_of(Chi2SVM(weights={other: 0}), data) for other in ("unary", "global")]
+
+    fused = scores_of(Chi2SVM(fusion="scores", weights={"global": 3}), data)
+
+    torch.testing.assert_close(fused, 0.75 * alone[0] + 0.25 * alone[1], atol=3e-3, rtol=0)
+
+
 def test_spread_scaling_ignores_what_all_clips_share(parts):
     padded = torch.cat([parts[0], torch.full((40, 1), 9.0)], 1)
 
@@ -94,8 +102,8 @@ def test_two_classes_with_empty_and_nearly_empty_blocks(kernel, scaling, device)
     svm = Chi2SVM(kernel=kernel, scaling=scaling)
 
     assert scores_of(svm, data, labels.to(device)).argmax(1).tolist() == labels[TEST].tolist()
-    if scaling == "diagonal":
-        assert svm.gain[0, 1].item() == pytest.approx(1)  # not 28
+    if scaling == "diagonal":  # the rare term is scaled like the global one, not 28 times as much
+        torch.testing.assert_close(svm.dual[0, 1], svm.dual[0, 0])
 
 
 def test_the_rows_of_a_clip_are_averaged(parts):
@@ -116,7 +124,7 @@ def test_only_support_rows_are_kept():
 
     svm.fit(encoded(Block("a/a", torch.stack([share, 1 - share], 1))), labels)
 
-    assert len(svm.support_0) == svm.dual.shape[1] < 20
+    assert len(svm.support_0) == svm.dual.shape[2] < 20
 
 
 @pytest.mark.parametrize(
