@@ -177,7 +177,7 @@ class DenseTrajectories(Extractor):
         scale = scales[tracks.level]
         keep = plausible(tracks.path * scale[:, None, None], self.min_spread_px)
         if self.remove_camera_motion:
-            keep &= tracks.steps.norm(dim=2).amax(1) * scale > MIN_OWN_STEP_PX
+            keep &= torch.hypot(*tracks.steps.unbind(2)).amax(1) * scale > MIN_OWN_STEP_PX
         rows = keep.nonzero()[:, 0]
         return tracks.take(rows[spread(len(rows), self.max_per_frame or len(rows), rows.device)])
 
