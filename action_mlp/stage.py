@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from torch import Tensor, nn
 
@@ -23,6 +23,10 @@ class Stage(nn.Module):
         named = (p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
         return {name: getattr(self, name) for name in named}
 
+    def fresh(self) -> Self:
+        """A copy that has learnt nothing."""
+        return type(self)(**{name: _fresh(value) for name, value in self.settings().items()})
+
     def learnt(self) -> dict[str, Tensor]:
         """The buffers of this stage and of the stages inside it."""
         return dict(self.named_buffers())
@@ -36,3 +40,9 @@ class Stage(nn.Module):
     def extra_repr(self) -> str:
         plain = {k: v for k, v in self.settings().items() if not isinstance(v, nn.Module)}
         return ", ".join(f"{name}={value!r}" for name, value in plain.items())
+
+
+def _fresh(setting: Any) -> Any:
+    if isinstance(setting, list | nn.ModuleList):
+        return [_fresh(item) for item in setting]
+    return setting.fresh() if isinstance(setting, Stage) else setting

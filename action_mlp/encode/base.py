@@ -70,6 +70,7 @@ class Encoder(Fitted):
 
     signed: ClassVar[bool] = False  # whether components can be negative
     per_class: ClassVar[bool] = False  # whether blocks can have an owner
+    keeps_annotations: ClassVar[bool] = True  # whether the annotators' sets are worth caching
 
     @property
     def annotators(self) -> list[Annotator]:

@@ -10,8 +10,8 @@ from action_mlp.encode.base import Annotator, TrainingSet
 from action_mlp.encode.codebooks import Codebook
 from action_mlp.errors import InputError
 from action_mlp.features import Features, FeatureSet
-from action_mlp.ops.nearest import nearest_word
 from action_mlp.ops.sampling import fair_shares
+from action_mlp.ops.shortlists import build_shortlists, nearest_listed_word
 
 
 class Vocabulary(Annotator):
@@ -22,17 +22,24 @@ class Vocabulary(Annotator):
     Args:
         source: The feature set to read.
         channels: Which of its descriptors to use; all of them by default.
+        agreement: How often the search should find the very nearest word. Below 1, large codebooks
+            are searched through shortlists, several times faster; 1 searches every word.
     """
 
     name = "words"
 
-    def __init__(self, *, codebook: Codebook, source: str, channels: list[str] | None = None) -> None:
+    def __init__(
+        self, *, codebook: Codebook, source: str, channels: list[str] | None = None, agreement: float = 0.9995
+    ) -> None:
         super().__init__()
+        if not 0 < agreement <= 1:
+            raise InputError(f"agreement must be above 0 and at most 1, got {agreement}")
         if channels is not None and not channels:
             raise InputError("channels must name at least one descriptor")
         self.codebook = codebook
         self.source = source
         self.channels = channels
+        self.agreement = agreement
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -45,7 +52,17 @@ class Vocabulary(Annotator):
     @property
     def words(self) -> dict[str, Tensor]:
         """Each channel's ``(K, D)`` words, in the order of the channels' names."""
-        return {name.removeprefix("words_"): words for name, words in sorted(self.named_buffers())}
+        buffers = sorted(self.named_buffers())
+        return {name.removeprefix("words_"): words for name, words in buffers if name.startswith("words_")}
+
+    def set_words(self, channel: str, words: Tensor) -> None:
+        centres, lists = build_shortlists(words, self.agreement)
+        self.restore({f"words_{channel}": words, f"cells_{channel}": centres, f"lists_{channel}": lists})
+
+    def nearest(self, channel: str, descriptors: Tensor) -> Tensor:
+        """``(N,)`` int32 word indices for ``(N, D)`` descriptors."""
+        search = (self.get_buffer(f"{part}_{channel}") for part in ("words", "cells", "lists"))
+        return nearest_listed_word(descriptors, *search).int()
 
     def fit(self, training: TrainingSet) -> None:
         counts = [len(clip[self.source]) for clip in training.clips]
@@ -62,9 +79,9 @@ class Vocabulary(Annotator):
         channels = self.channels or list(training.clips[0][self.source].channels)
         learnt = training.map(lambda channel: self.codebook(partial(draw, channel), training), channels)
         for channel, words in zip(channels, learnt, strict=True):
-            self.register_buffer(f"words_{channel}", words)
+            self.set_words(channel, words)
 
     def forward(self, features: Features) -> FeatureSet:
         rows = features[self.source]
-        nearest = {name: nearest_word(rows.channels[name], words).int() for name, words in self.words.items()}
+        nearest = {name: self.nearest(name, rows.channels[name]) for name in self.words}
         return FeatureSet(rows.frame, rows.xy, columns=nearest)

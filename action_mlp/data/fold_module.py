@@ -1,0 +1,38 @@
+"""The Lightning data module that serves one fold's cached features."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader, StackDataset
+
+from action_mlp.data.clips import Fold, LabelledClip
+from action_mlp.data.groups import group_numbers
+from action_mlp.data.source import FeatureSource, LabelledSource
+
+
+class FoldDataModule(LightningDataModule):
+    """``train`` and ``test`` are the two sides, and can be read any number of times.
+
+    A clip with the very frames of a test clip is left out of training, and listed in ``copies``.
+    """
+
+    def __init__(self, source: FeatureSource, clips: Sequence[LabelledClip], fold: Fold) -> None:
+        super().__init__()
+        everything = LabelledSource(source, [clip.label for clip in clips], group_numbers(clips))
+        tested = {source.clips[i].content for i in fold.test}
+        self.copies = [clips[i] for i in fold.train if source.clips[i].content in tested]
+        self.train = everything.subset([i for i in fold.train if source.clips[i].content not in tested])
+        self.test = everything.subset(fold.test)
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        return _loader(self.train)
+
+    def test_dataloader(self) -> DataLoader[Any]:
+        return _loader(self.test)
+
+
+def _loader(side: LabelledSource) -> DataLoader[Any]:
+    """``(features, label, group)``, one clip at a time."""
+    columns: tuple[Any, ...] = side.features, side.labels, side.groups
+    return DataLoader(StackDataset(*columns), batch_size=None)

@@ -1,0 +1,51 @@
+"""Digests that change whenever a result could."""
+
+import hashlib
+import inspect
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from action_mlp.stage import Stage
+from action_mlp.stage_table import describe, is_built_in
+
+
+def digest(*parts: Any) -> str:
+    """Of JSON values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def tensors_digest(tensors: Mapping[str, Tensor]) -> str:
+    def of(tensor: Tensor) -> tuple[str, list[int], str]:
+        data = tensor.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy()
+        return str(tensor.dtype), list(tensor.shape), hashlib.sha256(data.data).hexdigest()
+
+    return digest({name: of(tensor) for name, tensor in tensors.items()})
+
+
+def recipe_digest(stage: Stage) -> str:
+    """Of the settings and the code of a stage and of those inside it."""
+    return digest(describe(stage), [_code(type(part)) for part in stage.modules() if isinstance(part, Stage)])
+
+
+def stage_digest(stage: Stage) -> str:
+    """Of a stage's recipe and of all that it has learnt."""
+    return digest(recipe_digest(stage), tensors_digest(stage.state_dict()))
+
+
+def _code(kind: type[Stage]) -> object:
+    if is_built_in(kind):
+        return kind.version
+    try:
+        return kind.version, inspect.getsource(inspect.getmodule(kind) or kind)
+    except (OSError, TypeError):  # typed into a prompt or a notebook, where only methods have source
+        return kind.version, [inspect.getsource(f) for f in vars(kind).values() if inspect.isfunction(f)]

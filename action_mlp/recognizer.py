@@ -1,0 +1,218 @@
+"""The chain from video to scores."""
+
+import logging
+import os
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from action_mlp.classify.base import Classifier
+from action_mlp.data.clips import Segment
+from action_mlp.data.source import FeatureSource, Label, LabelledSource
+from action_mlp.data.video import DEFAULT_FPS, Clip, decode
+from action_mlp.encode.base import Encoder
+from action_mlp.errors import InputError, VideoError
+from action_mlp.extraction import Extraction
+from action_mlp.features import Features
+from action_mlp.fitting import Fitting
+from action_mlp.inputs import Video, as_video, as_videos
+from action_mlp.model_file import StoredModel, read_model, write_model
+from action_mlp.pairing import check_pairing
+from action_mlp.threads import map_threads
+from action_mlp.timing import Stopwatch
+from action_mlp.work import Work
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A label with a score for each class; or no label, equal scores and the reason."""
+
+    label: Label | None
+    scores: dict[Label, float]
+    reason: str | None = None
+    readable: bool = True  # false if the video itself is broken
+
+
+class ActionRecognizer(nn.Module):
+    """Extraction, an encoder and a classifier. Every kind of input takes this one path.
+
+    Attributes:
+        classes: The labels, in the order of the scores. Empty until fitted.
+        fps: The training clips' frame rate, or ``None`` if they had several.
+        work: The cache, workers and seed that :meth:`fit` uses. Not stored with the model.
+    """
+
+    _anchor: Tensor
+
+    def __init__(
+        self, *, extraction: Extraction, encoder: Encoder, classifier: Classifier, work: Work | None = None
+    ) -> None:
+        super().__init__()
+        check_pairing(extraction, encoder, classifier)
+        self.extraction = extraction
+        self.encoder = encoder
+        self.classifier = classifier
+        self.work = work or Work()
+        self.classes: list[Label] = []
+        self.fps: float | None = DEFAULT_FPS
+        self.register_buffer("_anchor", torch.empty(0), persistent=False)  # follows .to(device)
+
+    @property
+    def device(self) -> torch.device:
+        return self._anchor.device
+
+    @staticmethod
+    def from_pipeline(name: str | None = None, overrides: Sequence[str] = ()) -> "ActionRecognizer":
+        """Build an unfitted model from a pipeline's config, changed by Hydra overrides."""
+        from action_mlp.builder import build_model, compose_config
+
+        return build_model(compose_config([*([f"pipeline={name}"] if name else []), *overrides]))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], *, trusted_modules: Collection[str] = ()) -> Self:
+        """Read a model, onto the CPU. Stages of your own are imported only from ``trusted_modules``."""
+        stored = read_model(Path(path), trusted_modules)
+        model = cls(extraction=stored.extraction, encoder=stored.encoder, classifier=stored.classifier)
+        model.classes, model.fps = stored.classes, stored.fps
+        return model
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self._require_fitted()
+        write_model(
+            Path(path), StoredModel(self.extraction, self.encoder, self.classifier, self.classes, self.fps)
+        )
+
+    def fit(
+        self, videos: Iterable[Video], labels: Any, *, groups: Any = None, fps: float = DEFAULT_FPS
+    ) -> Self:
+        """Learn from paths, clips or tensors. Broken and motionless ones are left out, with a warning.
+
+        Args:
+            labels: A string or a whole number for each video.
+            groups: For each video, its person or source. Detector mining keeps groups apart.
+            fps: The frame rate of the tensors.
+        """
+        from action_mlp.data.filling import fill_cache
+
+        checked = as_videos(videos, fps)
+        labels = _one_for_each(checked, labels, "labels")
+        groups = _one_for_each(checked, range(len(checked)) if groups is None else groups, "groups")
+        numbers = np.unique(groups, return_inverse=True)[1].tolist()
+        filled = fill_cache(self.extraction, checked, self.work.cache, self.device, self.work.workers)
+        readable = [i for i in range(len(checked)) if i not in filled.broken]
+        return self.fit_features(
+            LabelledSource(filled.source, [labels[i] for i in readable], [numbers[i] for i in readable])
+        )
+
+    def fit_features(
+        self,
+        training: LabelledSource,
+        *,
+        shared: FeatureSource | None = None,
+        stopwatch: Stopwatch | None = None,
+    ) -> Self:
+        """Learn from cached features; see :class:`Fitting` for ``shared``."""
+        usable = training.subset([i for i, clip in enumerate(training.features.clips) if not clip.problem])
+        classes = sorted(set(usable.labels))
+        if len(classes) < 2:
+            raise InputError(
+                f"training needs clips with usable motion in at least two classes, found {classes}"
+            )
+        if lost := set(training.labels) - set(classes):
+            log.warning(
+                "No training clip of %s has usable motion, so the model will not know it", sorted(lost)
+            )
+        self.classes = []  # a fit that fails must not leave a model that seems to work
+        self.encoder, self.classifier = self.encoder.fresh(), self.classifier.fresh()
+        labels = [classes.index(label) for label in usable.labels]
+        groups = np.unique(usable.groups, return_inverse=True)[1].tolist()
+        seed, workers = self.work.seed, self.work.workers
+        fitting = Fitting(usable.features, labels, groups, seed, workers, stopwatch or Stopwatch(), shared)
+        fitting.run(self.encoder, self.classifier)
+        rates = {round(clip.info.fps, 2): clip.info.fps for clip in usable.features.clips}
+        self.classes, self.fps = classes, rates.popitem()[1] if len(rates) == 1 else None
+        return self
+
+    def extract(self, video: Video, *, fps: float | None = None) -> Features:
+        """One video's feature sets. Float frames that require a gradient get one where the stages give it."""
+        return self._extract(as_video(video, self.fps if fps is None else fps))
+
+    def forward(self, batch: Iterable[Video], *, fps: float | None = None) -> Tensor:
+        """Score ``(B, T, 3, H, W)``, or a list of ``(T, 3, H, W)``, clips or paths: ``(B, len(classes))``.
+
+        Frames are RGB, uint8 or float 0..1. ``fps`` defaults to that of the training clips. A clip
+        without usable motion gets equal scores. Scores carry no gradient.
+        """
+        scores = [self._score(video)[0] for video in self._checked(batch, fps)]
+        return torch.stack(scores) if scores else self._equal_scores()[None][:0]
+
+    def predict(self, videos: Iterable[Video], *, fps: float | None = None) -> list[Prediction]:
+        """Label each video. One that is broken or shows no usable motion gets the reason instead."""
+        predictions = []
+        for video in self._checked(videos, fps):
+            try:
+                predictions.append(self._prediction(*self._score(video)))
+            except VideoError as error:
+                predictions.append(self._prediction(self._equal_scores(), error.cause, readable=False))
+        return predictions
+
+    def predict_features(self, source: FeatureSource) -> list[Prediction]:
+        """Label clips whose features are cached."""
+        self._require_fitted()
+        for annotator in self.encoder.annotators:
+            source = source.annotated(annotator, keep=self.encoder.keeps_annotations)
+        source = source.only(self.encoder.reads)
+
+        def predict(i: int) -> Prediction:
+            problem = source.clips[i].problem
+            return self._prediction(self._equal_scores() if problem else self._classify(source[i]), problem)
+
+        return map_threads(predict, range(len(source)), self.work.workers)
+
+    def _checked(self, videos: Iterable[Video], fps: float | None) -> list[Segment | Clip]:
+        self._require_fitted()
+        return as_videos(videos, self.fps if fps is None else fps)
+
+    def _extract(self, video: Segment | Clip) -> Features:
+        with torch.autocast(self.device.type, enabled=False):
+            return self.extraction([video] if isinstance(video, Clip) else decode(video.path), self.device)
+
+    @torch.no_grad()
+    def _score(self, video: Segment | Clip) -> tuple[Tensor, str | None]:
+        features = self._extract(video)
+        if problem := self.extraction.problem(features):
+            return self._equal_scores(), problem
+        with torch.autocast(self.device.type, enabled=False):
+            for annotator in self.encoder.annotators:
+                features = features.with_set(annotator.name, annotator(features))
+            return self._classify(features), None
+
+    def _classify(self, features: Features) -> Tensor:
+        return self.classifier(self.encoder(features))[0]
+
+    def _equal_scores(self) -> Tensor:
+        return torch.full((len(self.classes),), 1 / len(self.classes), device=self.device)
+
+    def _prediction(self, scores: Tensor, reason: str | None, *, readable: bool = True) -> Prediction:
+        label = None if reason else self.classes[int(scores.argmax())]
+        return Prediction(label, dict(zip(self.classes, scores.tolist(), strict=True)), reason, readable)
+
+    def _require_fitted(self) -> None:
+        if not self.classes:
+            raise InputError("the model is not fitted yet: call fit, or load a saved one")
+
+
+def _one_for_each(videos: Sequence[object], values: Any, name: str) -> list[Label]:
+    plain: list[Any] = [value.item() if isinstance(value, Tensor | np.generic) else value for value in values]
+    if len(plain) != len(videos):
+        raise InputError(f"got {len(videos)} videos but {len(plain)} {name}")
+    if not any(all(isinstance(value, kind) for value in plain) for kind in (str, int)):
+        raise InputError(f"{name} must be all strings or all whole numbers")
+    return plain

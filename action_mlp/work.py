@@ -1,0 +1,39 @@
+"""Where and how work is done, as opposed to what a model is."""
+
+import os
+from pathlib import Path
+
+import torch
+from joblib import cpu_count
+
+from action_mlp.data.cache import Cache, default_cache_folder
+from action_mlp.errors import InputError
+
+_MAX_AUTO_WORKERS = 8  # each holds about 0.7 GiB
+
+
+class Work:
+    """The cache folder, the number of workers (by default one a core) and the seed."""
+
+    def __init__(
+        self, *, cache: str | os.PathLike[str] | None = None, workers: int | None = None, seed: int = 0
+    ) -> None:
+        if workers is not None and (not isinstance(workers, int) or workers < 0):
+            raise InputError(f"workers must be a whole number, got {workers!r}")
+        if not isinstance(seed, int) or not 0 <= seed < 2**32:
+            raise InputError(f"seed must be a whole number from 0 to 2**32 - 1, got {seed!r}")
+        self.cache = Cache(
+            default_cache_folder() if cache is None else Path(str(cache)).expanduser().absolute()
+        )
+        self.workers: int = min(cpu_count(), _MAX_AUTO_WORKERS) if workers is None else max(workers, 1)
+        self.seed = seed
+
+
+def pick_device(name: str) -> torch.device:
+    """``auto`` is a GPU if there is one."""
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    present = ["cpu", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
+    if ("cuda:0" if name == "cuda" else name) not in present:
+        raise InputError(f"device {name!r} is not available; choose auto, {', '.join(present)}")
+    return torch.device(name)

@@ -1,0 +1,3 @@
+_target_: action_mlp.classify.rbf_vote.RbfVote
+cost: 1.0
+gamma: 1.0

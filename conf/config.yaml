@@ -1,0 +1,24 @@
+defaults:
+  - _self_
+  - data: folder
+  - protocol: auto
+  - pipeline: mds
+  - experiment: null
+  - override hydra/job_logging: none
+
+out: runs/${now:%Y-%m-%d_%H-%M-%S}  # a sweep's jobs get the subfolders 0, 1, ...
+overwrite: false       # true replaces the results in `out`
+refit: true            # false skips the model that is fitted on all training clips
+share_codebook: false  # true fits one label-free codebook on ALL clips, test clips too, for all folds
+cache: null            # default: action_mlp under $XDG_CACHE_HOME or ~/.cache
+workers: null          # default: one a core, at most 8
+device: auto           # auto, cpu, cuda or cuda:N
+seed: 0
+
+hydra:
+  run:
+    dir: ${out}
+  sweep:
+    dir: ${out}
+    subdir: ${hydra.job.num}
+  output_subdir: null

@@ -1,0 +1,2 @@
+_target_: action_mlp.extract.descriptors.SIFT
+oriented: false  # true turns each window to its dominant gradient

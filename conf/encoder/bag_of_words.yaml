@@ -1,0 +1,2 @@
+_target_: action_mlp.encode.bag_of_words.BagOfWords
+vocabulary: ${vocabulary}

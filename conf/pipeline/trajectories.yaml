@@ -1,0 +1,46 @@
+# @package _global_
+# Method B's holistic baseline: dense trajectories as a bag of words. See docs/trajectories.md.
+defaults:
+  - /flow: sharp_dis
+  - /region: null  # region=masks starts tracks only inside method A's base masks
+  - /codebook: kmeans
+  - /encoder: bag_of_words
+  - /classifier: chi2
+  - _self_
+
+preprocess:
+  _target_: action_mlp.extract.preprocess.Preprocess
+  area_px: 76800  # raise it for small movements in large frames; time grows in proportion
+  enlarge: false  # tracks are taken at all scales anyway
+
+tracks:
+  _target_: action_mlp.extract.trajectories.DenseTrajectories
+  flow: ${flow}
+  region: ${oc.select:region,null}
+  length: 15
+  stride_px: 5
+  patch_px: 32
+  scales: 8
+  quality: 0.001
+  min_spread_px: 1.7320508075688772  # √3; lower it to keep slower movements
+  max_per_frame: 80                  # about 12,000 tracks in 165 frames; null keeps all
+  remove_camera_motion: false
+  pool_px: 4                         # 1 is exact and slow
+  flow_step_px: 2                    # 1 is exact
+
+extraction:
+  _target_: action_mlp.extraction.Extraction
+  preprocess: ${preprocess}
+  extractors:
+    - ${tracks}
+
+vocabulary:
+  _target_: action_mlp.encode.vocabulary.Vocabulary
+  codebook: ${codebook}
+  source: tracks
+  channels: [hog, hof, mbhx, mbhy]  # `shape` is there too
+  agreement: 0.9995                 # 1 searches every word
+
+codebook_size:  # for codebook=kmeans, a channel
+  words: 4000
+  samples: 100000
