@@ -49,7 +49,6 @@ class PatchGraph(BagOfWords):
     top_speed: Tensor  # V of Eq. 7
     mean_distance: Tensor  # (channels,) B of Eq. 8
     response_mean: Tensor  # (2, detectors), for the maximum and the mean over key frames
-    response_spread: Tensor
 
     def __init__(
         self,
@@ -107,7 +106,6 @@ class PatchGraph(BagOfWords):
             pooled = torch.cat(training.map(lambda i: self._pooled(training.clips[i]["patches"]), sample))
             pooled = pooled if len(pooled) else pooled.new_zeros(1, *pooled.shape[1:])
             self.register_buffer("response_mean", pooled.mean(0))
-            self.register_buffer("response_spread", pooled.std(0, correction=0).clamp(min=SMALLEST_SCALE))
 
     def forward(self, features: Features) -> Encoded:
         frames = self._nodes(features) if self._needs_tracks(self.terms) else []
@@ -190,11 +188,12 @@ class PatchGraph(BagOfWords):
         return torch.stack(pooled)[None][: len(patches)]
 
     def _response(self, patches: FeatureSet) -> list[Block]:
-        # Raw scores differ little between clips, and all rise together with the number of proposals.
-        standard = ((self._pooled(patches) - self.response_mean) / self.response_spread).sum(0)
+        # Each detector has its own offset, and all scores rise together with the number of proposals.
+        # They are not divided by their spread, which would make a useless detector as loud as a good one.
+        excess = (self._pooled(patches) - self.response_mean).sum(0)
         filled = self.detectors.candidate.flatten() >= 0
-        common = standard.sum(1, keepdim=True) / filled.sum().clamp(min=1)
-        greatest, mean = ((standard - common).relu() * filled)[:, None]
+        common = excess.sum(1, keepdim=True) / filled.sum().clamp(min=1)
+        greatest, mean = ((excess - common).relu() * filled)[:, None]
         return [Block("response/max", greatest), Block("response/mean", mean)]
 
     def _appearance(self, features: Features) -> list[Block]:
