@@ -58,6 +58,7 @@ def _by_pattern(clip: LabelledClip, pattern: str) -> str:
         match = re.search(pattern, clip.video.path.name)
     except re.error as error:
         raise InputError(f"data.group_pattern {pattern} is not a regular expression: {error}") from error
-    if not match:
-        raise InputError(f"{clip.video.path}: the file name does not match data.group_pattern {pattern}")
-    return match[1] if match.re.groups else match[0]
+    group = match[min(match.re.groups, 1)] if match else None
+    if not group:
+        raise InputError(f"{clip.video.path}: data.group_pattern {pattern} finds no group in the file name")
+    return group

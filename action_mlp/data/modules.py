@@ -1,5 +1,6 @@
 """Lightning data modules that serve labelled clips."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -7,11 +8,18 @@ from typing import ClassVar
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
-from action_mlp.data import layouts, protocols
+from action_mlp.data import kth, layouts, mpii, protocols
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.groups import with_groups
+from action_mlp.data.manifest import read_manifest
 from action_mlp.data.video import Clip, read_video
-from action_mlp.errors import InputError
+from action_mlp.errors import InputError, require_positive
+
+log = logging.getLogger(__name__)
+
+
+def _path(value: str | Path) -> Path:
+    return Path(str(value)).expanduser()  # Hydra reads a folder called 2024 as a number
 
 
 class ClipDataset(Dataset[tuple[Clip, int]]):
@@ -47,8 +55,8 @@ class ClipDataModule(LightningDataModule):
         self, root: str | Path, *, test_root: str | Path | None = None, group_pattern: str | None = None
     ) -> None:
         super().__init__()
-        self.root = Path(str(root)).expanduser()  # Hydra reads a folder called 2024 as a number
-        self.test_root = None if test_root is None else Path(str(test_root)).expanduser()
+        self.root = _path(root)
+        self.test_root = None if test_root is None else _path(test_root)
         self.group_pattern = group_pattern
         self.clips: list[LabelledClip] = []
         self.group_source: str | None = None
@@ -71,6 +79,8 @@ class ClipDataModule(LightningDataModule):
         if isinstance(protocol, protocols.NoTest):
             return protocol
         if any(clip.test for clip in self.clips):
+            if not isinstance(protocol, protocols.Auto | protocols.Official | protocols.GivenSplit):
+                log.warning("protocol=%s is not used: the data come with their own test clips", protocol.name)
             return protocols.GivenSplit()
         if isinstance(protocol, protocols.Auto):
             return (protocols.GroupKFold if self.group_source else protocols.KFold)(protocol.folds)
@@ -101,7 +111,7 @@ class FolderDataModule(ClipDataModule):
     """One folder a class, or a manifest file."""
 
     def find(self, root: Path) -> list[LabelledClip]:
-        return layouts.class_folders(root)
+        return read_manifest(root) if root.is_file() else layouts.class_folders(root)
 
 
 class WeizmannDataModule(ClipDataModule):
@@ -129,3 +139,51 @@ class UCF11DataModule(ClipDataModule):
 
     def find(self, root: Path) -> list[LabelledClip]:
         return layouts.ucf11(root, subset=self.subset)
+
+
+class MPIICookingDataModule(ClipDataModule):
+    """See :func:`action_mlp.data.mpii.mpii_cooking` for the settings."""
+
+    official = protocols.LeaveOneGroupOut(only=mpii.TEST_SUBJECTS)
+    averages_folds = True
+
+    def __init__(
+        self,
+        root: str | Path,
+        *,
+        test_root: str | Path | None = None,
+        group_pattern: str | None = None,
+        annotations: str | Path | None = None,
+        background: bool = False,
+        min_frames: int = 16,
+    ) -> None:
+        super().__init__(root, test_root=test_root, group_pattern=group_pattern)
+        require_positive(min_frames=min_frames)
+        self.annotations = None if annotations is None else _path(annotations)
+        self.background = background
+        self.min_frames = min_frames
+
+    def find(self, root: Path) -> list[LabelledClip]:
+        return mpii.mpii_cooking(
+            root, self.annotations, background=self.background, min_frames=self.min_frames
+        )
+
+
+class KTHDataModule(ClipDataModule):
+    """The official split tests on nine people; the training and validation people train."""
+
+    official = protocols.HeldOutGroups(kth.TEST_PEOPLE)
+
+    def __init__(
+        self,
+        root: str | Path,
+        *,
+        test_root: str | Path | None = None,
+        group_pattern: str | None = None,
+        annotations: str | Path | None = None,
+    ) -> None:
+        super().__init__(root, test_root=test_root, group_pattern=group_pattern)
+        self.annotations = None if annotations is None else _path(annotations)
+
+    def find(self, root: Path) -> list[LabelledClip]:
+        return kth.kth(root, self.annotations)

@@ -10,7 +10,10 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from action_mlp.data.clips import Fold, LabelledClip
 from action_mlp.data.groups import group_numbers
-from action_mlp.errors import InputError
+from action_mlp.errors import InputError, require_not_negative
+
+_TOO_FEW = "too few groups or clips to hold any out; protocol=none trains without testing"
+_HOLDOUT_TRIES = 20
 
 
 class Protocol:
@@ -30,11 +33,12 @@ class KFold(Protocol):
     def split(self, clips: Sequence[LabelledClip], seed: int) -> list[Fold]:
         if self.folds < 2:
             raise InputError(f"protocol.folds must be at least 2, got {self.folds}")
+        require_not_negative(seed=seed)
         groups = group_numbers(clips)
         _, labels, sizes = np.unique([clip.label for clip in clips], return_inverse=True, return_counts=True)
-        count = min(self.folds, len(set(groups)), sizes.max())
+        count = min(self.folds, len(set(groups)), sizes.max(initial=0))
         if count < 2:
-            raise InputError("too few groups or clips to hold any out; protocol=none trains without testing")
+            raise InputError(_TOO_FEW)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # rare classes are allowed
             splits = StratifiedGroupKFold(count, shuffle=True, random_state=seed).split(
                 labels, labels, groups
@@ -58,7 +62,7 @@ class LeaveOneGroupOut(Protocol):
     """One fold a group, or a fold for each of the groups named in ``only``."""
 
     name = "leave_one_group_out"
-    only: Sequence[str] | None = None
+    only: Sequence[str] | str | None = None
 
     def split(self, clips: Sequence[LabelledClip], seed: int) -> list[Fold]:
         _require_groups(clips, self.name)
@@ -68,9 +72,7 @@ class LeaveOneGroupOut(Protocol):
         }
         if len(names) < 2:
             raise InputError(f"protocol={self.name} needs at least two groups")
-        wanted = set(names.values() if self.only is None else map(str, self.only))
-        if missing := wanted - set(names.values()):
-            raise InputError(f"no readable clips in these test groups: {', '.join(sorted(missing))}")
+        wanted = set(names.values()) if self.only is None else _test_groups(clips, self.only)
         return [
             _fold(name, [group == number for group in groups])
             for number, name in sorted(names.items())
@@ -79,8 +81,24 @@ class LeaveOneGroupOut(Protocol):
 
 
 @dataclass(frozen=True)
+class HeldOutGroups(Protocol):
+    """One split that tests on the named groups and trains on the rest."""
+
+    name = "held_out_groups"
+    test: Sequence[str]
+
+    def split(self, clips: Sequence[LabelledClip], seed: int) -> list[Fold]:
+        _require_groups(clips, self.name)
+        wanted = _test_groups(clips, self.test)
+        return [_two_sided([clip.group in wanted for clip in clips])]
+
+
+@dataclass(frozen=True)
 class Holdout(Protocol):
-    """One split that tests on about ``test_fraction`` of the clips."""
+    """One split that tests on about ``test_fraction`` of each class.
+
+    Having every class on both sides counts for more than meeting the fraction.
+    """
 
     name = "holdout"
     test_fraction: float = 0.25
@@ -88,11 +106,42 @@ class Holdout(Protocol):
     def split(self, clips: Sequence[LabelledClip], seed: int) -> list[Fold]:
         if not 0 < self.test_fraction < 1:
             raise InputError(f"protocol.test_fraction must lie between 0 and 1, got {self.test_fraction}")
-        parts = KFold(20).split(clips, seed)
-        count = min(max(1, round(self.test_fraction * len(parts))), len(parts) - 1)
-        # Evenly spaced parts, because a small class fills only a run of neighbouring ones.
-        test = {i for k in range(count) for i in parts[k * len(parts) // count].test}
-        return [_fold("holdout", [i in test for i in range(len(clips))])]
+        require_not_negative(seed=seed)
+        groups = group_numbers(clips)
+        if len(set(groups)) < 2:
+            raise InputError(_TOO_FEW)
+        classes, labels = np.unique([clip.label for clip in clips], return_inverse=True)
+        counts = np.zeros((max(groups) + 1, len(classes)), int)
+        np.add.at(counts, (np.array(groups), labels), 1)
+        in_one_group = np.count_nonzero(np.count_nonzero(counts, axis=0) == 1)
+        rng = np.random.default_rng(seed)
+        tries = []
+        for _ in range(_HOLDOUT_TRIES):  # groups that mix classes can trap one search
+            cost, tested = self._search(counts, rng)
+            tries.append((cost, tested))
+            if cost[:3] == (0, 0, in_one_group):
+                break
+        _, tested = min(tries, key=lambda found: found[0])
+        return [_fold("holdout", tested[groups].tolist())]
+
+    def _search(self, counts: np.ndarray, rng: np.random.Generator) -> tuple[tuple[float, ...], np.ndarray]:
+        """Move groups across in random order while that helps. ``counts`` is ``(groups, classes)``."""
+        sizes = counts.sum(0)
+
+        def cost(test: np.ndarray) -> tuple[float, ...]:
+            """In order of weight: an empty side, untrained classes, untested classes, the shares' error."""
+            error = ((test - self.test_fraction * sizes) ** 2 / sizes).sum()
+            return test.sum() in (0, sizes.sum()), (test == sizes).sum(), (test == 0).sum(), error
+
+        tested, test = np.zeros(len(counts), bool), np.zeros_like(sizes)
+        best, before = cost(test), None
+        while best != before:
+            before = best
+            for group in rng.permutation(len(counts)):
+                moved = test - counts[group] if tested[group] else test + counts[group]
+                if (new := cost(moved)) < best:
+                    best, test, tested[group] = new, moved, not tested[group]
+        return best, tested
 
 
 class GivenSplit(Protocol):
@@ -101,10 +150,7 @@ class GivenSplit(Protocol):
     name = "given_split"
 
     def split(self, clips: Sequence[LabelledClip], seed: int) -> list[Fold]:
-        fold = _fold("test", [clip.test for clip in clips])
-        if not fold.train or not fold.test:
-            raise InputError(f"the split leaves no readable {'test' if fold.train else 'training'} clips")
-        return [fold]
+        return [_two_sided([clip.test for clip in clips])]
 
 
 class NoTest(Protocol):
@@ -130,6 +176,27 @@ class Auto(Protocol):
 
 def _fold(name: str, tested: Sequence[bool]) -> Fold:
     return Fold(name, np.flatnonzero(np.logical_not(tested)).tolist(), np.flatnonzero(tested).tolist())
+
+
+def _two_sided(tested: Sequence[bool]) -> Fold:
+    fold = _fold("test", tested)
+    if not fold.train or not fold.test:
+        raise InputError(f"the split leaves no readable {'test' if fold.train else 'training'} clips")
+    return fold
+
+
+def _test_groups(clips: Sequence[LabelledClip], names: Sequence[str] | str) -> set[str]:
+    # A command line gives one name without brackets, and a name of digits as a number.
+    wanted = {str(names)} if isinstance(names, str | int) else set(map(str, names))
+    if not wanted:
+        raise InputError("the list of test groups is empty")
+    present = sorted({clip.group for clip in clips if clip.group is not None})
+    if missing := sorted(wanted.difference(present)):
+        raise InputError(
+            f"no readable clips in these test groups: {', '.join(missing)} "
+            f"(the groups are named like {', '.join(present[:3])})"
+        )
+    return wanted
 
 
 def _require_groups(clips: Sequence[LabelledClip], name: str) -> None:

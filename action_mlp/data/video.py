@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
+from typing import cast
 
 import av
 import numpy as np
@@ -13,7 +15,7 @@ import torch
 from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
-from action_mlp.errors import InputError, VideoError, require_positive
+from action_mlp.errors import InputError, VideoError, require_not_negative, require_positive
 
 DEFAULT_FPS = 25.0  # for frames that come without a rate
 _COUNT_SLACK = 3  # whole AVI files often declare a frame or two more than they hold
@@ -40,21 +42,50 @@ def decode(path: str | os.PathLike[str]) -> Iterator[Clip]:
     Raises:
         VideoError: The file is missing, is no video, or is damaged.
     """
+    with _opened(path) as stream:
+        yield from _frames(stream, path)
+
+
+def frame_edges(path: str | os.PathLike[str]) -> list[float]:
+    """When each frame begins and the last one ends, in seconds from the first. Decodes nothing."""
+    with _opened(path) as stream:
+        container = cast(av.container.InputContainer, stream.container)
+        stamps = [packet.pts for packet in container.demux(stream) if packet.size and not packet.is_discard]
+        period, tick = 1 / _rate(stream), float(stream.time_base or 0)
+    if not stamps:
+        raise VideoError(path, "has no frames")
+    known = sorted(stamp for stamp in stamps if stamp is not None)
+    if len(set(known)) < len(stamps):  # raw and MPEG-1 streams lack stamps, and joined files repeat them
+        return [i * period for i in range(len(stamps) + 1)]
+    starts = [(stamp - known[0]) * tick for stamp in known]
+    return [*starts, starts[-1] + period]
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[av.VideoStream]:
     try:
         # An absolute path is never mistaken for a protocol, and a playlist may name local files only.
         with av.open(
             str(Path(path).absolute()), metadata_errors="ignore", options={"protocol_whitelist": "file"}
         ) as container:
-            yield from _frames(container, path)
+            if not container.streams.video or container.format.name == "tty":  # FFmpeg can play a text file
+                raise VideoError(path, "has no video stream")
+            yield container.streams.video[0]
     except (av.FFmpegError, OSError) as error:
         raise VideoError(path, f"cannot be read as a video ({error.strerror})") from error
 
 
-def _frames(container: av.container.InputContainer, path: object) -> Iterator[Clip]:
-    if not container.streams.video:
-        raise VideoError(path, "has no video stream")
-    stream = container.streams.video[0]
-    fps = float(stream.guessed_rate or stream.average_rate or DEFAULT_FPS)
+def _rate(stream: av.VideoStream) -> float:
+    """The nominal rate, which a camera's clips share; or the mean, if frames come far more unevenly."""
+    nominal = float(stream.guessed_rate or stream.average_rate or DEFAULT_FPS)
+    counted = stream.frames and stream.container.format.name != "avi"  # an AVI counts empty frames too
+    mean = float(stream.average_rate) if counted and stream.average_rate else nominal
+    return nominal if abs(mean - nominal) < 0.1 * nominal else mean
+
+
+def _frames(stream: av.VideoStream, path: object) -> Iterator[Clip]:
+    container = cast(av.container.InputContainer, stream.container)
+    fps = _rate(stream)
     converter = VideoReformatter()  # setting one up for each frame costs more than converting
     size, count, seconds = None, 0, 0.0
     for count, frame in enumerate(container.decode(stream), 1):  # noqa: B007
@@ -66,14 +97,17 @@ def _frames(container: av.container.InputContainer, path: object) -> Iterator[Cl
     if size is None:
         raise VideoError(path, "has no frames")
     # FFmpeg just stops where an AVI is cut off. Other containers may declare frames that they never show.
-    if container.format.name == "avi" and max(count, seconds * fps + 1) < stream.frames - _COUNT_SLACK:
-        raise VideoError(
-            path, f"is cut short: it holds {count} of the {stream.frames} frames that it declares"
-        )
+    if container.format.name == "avi" and stream.time_base:
+        declared = round(stream.frames * stream.time_base * fps)  # it counts ticks, which may be half frames
+        if max(count, seconds * fps + 1) < declared - _COUNT_SLACK:
+            raise VideoError(
+                path, f"is cut short: it holds {count} of the {declared} frames that it declares"
+            )
 
 
 def read_video(path: str | os.PathLike[str], start: int = 0, stop: int | None = None) -> Clip:
     """Read a file, or its frames ``[start:stop]``, at its own size, as ``(T, 3, H, W)`` uint8 RGB."""
+    require_not_negative(start=start, stop=stop or 0)
     frames = list(islice(decode(path), start, stop))
     if not frames:
         raise VideoError(path, f"has no frames in [{start}:{stop}]")

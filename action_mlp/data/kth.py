@@ -1,0 +1,36 @@
+"""KTH (Schuldt, Laptev and Caputo 2004): about four sequences in each video."""
+
+import re
+from pathlib import Path
+
+from action_mlp.data.clips import LabelledClip, Segment
+from action_mlp.data.layouts import find_annotations, find_videos
+from action_mlp.data.list_files import at_line, counted_from_one, read_lines, require_some_video
+from action_mlp.errors import InputError
+
+ANNOTATIONS = "00sequences.txt"
+TEST_PEOPLE = tuple(f"person{number:02}" for number in (2, 3, 5, 6, 7, 8, 9, 10, 22))
+
+_NAME = r"(?P<name>(?P<person>person\d+)_(?P<action>[a-z]+)_d\d+)"
+_RANGE = r"(\d{1,9})\s*-\s*(\d{1,9})"
+_ENTRY = re.compile(rf"{_NAME}\s+(?:\*missing\*|frames\s+(?P<ranges>{_RANGE}(?:\s*,\s*{_RANGE})*))")
+
+
+def kth(root: Path, annotations: Path | None = None) -> list[LabelledClip]:
+    """A clip for each frame range of the annotation file, grouped by person."""
+    videos = {path.stem.removesuffix("_uncomp"): path for path in find_videos(root)}
+    annotations = annotations or find_annotations(root, ANNOTATIONS)
+    clips = []
+    for number, line in enumerate(read_lines(annotations), 1):
+        if not re.search(r"person\d+_|frames\s+\d", line, re.IGNORECASE):
+            continue  # the file opens with prose
+        with at_line(annotations, number):
+            entry = _ENTRY.fullmatch(line.strip())
+            if not entry:
+                raise InputError("expected the published form, as in person01_boxing_d1 frames 1-95, 96-185")
+            path = videos.get(entry["name"], root / f"{entry['name']}_uncomp.avi")
+            for first, last in re.findall(_RANGE, entry["ranges"] or ""):
+                video = Segment(path, *counted_from_one(int(first), int(last)))
+                clips.append(LabelledClip(video, entry["action"], entry["person"]))
+    require_some_video(annotations, clips)
+    return clips
