@@ -24,7 +24,7 @@ def train(config: DictConfig, out: Path) -> dict[str, Any]:
     model, protocol = build_model(config), build(config.protocol)
     if not OmegaConf.is_missing(config.data, "root") and config.data.root is None:
         log.info("No data.root was given: using the synthetic demo clips")
-        config.data.root = render_demo(model.work.cache.folder / "demo")
+        config.data.root = render_demo(model.work.cache.folder / "demo-1")  # renumber if the clips change
     data = build(config.data)
     config.out = out
     plain = json.loads(json.dumps(OmegaConf.to_container(config, resolve=True), default=str))  # paths as text

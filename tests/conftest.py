@@ -5,6 +5,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from tests import tiny
+
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -39,3 +41,14 @@ def device(request):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     return torch.device(request.param)
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    """Three classes by three people. Copy it before changing it."""
+    return tiny.write_folder(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def mds_model(tiny_folder):
+    return tiny.fitted(tiny_folder)

@@ -48,8 +48,11 @@ class Cache:
         try:
             stage.restore(read_tensors(path)[0])
         except UnreadableError:
+            inner = set(stage.learnt())  # of stages inside it, which have entries of their own
             fit()
-            write_tensors(path, stage.learnt(), {})
+            write_tensors(
+                path, {name: value for name, value in stage.learnt().items() if name not in inner}, {}
+            )
 
     def _path(self, kind: str, key: str) -> Path:
         return self.folder / kind / key[:2] / f"{key}.safetensors"

@@ -1,6 +1,4 @@
 _target_: action_mlp.encode.patch_graph.PatchGraph
 vocabulary: ${vocabulary}
-detectors:
-  _target_: action_mlp.encode.detectors.PatchDetectors
-  per_class: 15
+detectors: ${detectors}
 terms: [global, unary, pair, response]

@@ -31,6 +31,10 @@ proposals:
   keep_last: 4
   max_overlap: 0.8
 
+detectors:
+  _target_: action_mlp.encode.detectors.PatchDetectors
+  per_class: 15
+
 extraction:
   extractors:
     - ${tracks}

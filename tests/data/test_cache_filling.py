@@ -1,0 +1,131 @@
+import shutil
+
+import pytest
+import torch
+
+from action_mlp import Clip, read_video
+from action_mlp.data import filling
+from action_mlp.data.cache import Cache
+from action_mlp.data.clips import Fold, LabelledClip, Segment
+from action_mlp.data.fold_module import FoldDataModule
+from action_mlp.files import replacing
+from tests import tiny
+
+
+@pytest.fixture
+def fill(tmp_path):
+    def fill(videos, *overrides, pipeline="mds", workers=1, cache="cache"):
+        extraction = tiny.unfitted(pipeline, *overrides).extraction
+        return filling.fill_cache(extraction, videos, Cache(tmp_path / cache), torch.device("cpu"), workers)
+
+    return fill
+
+
+@pytest.fixture
+def videos(tiny_folder):
+    return [Segment(path) for path in sorted(tiny_folder.glob("*/person01*"))]
+
+
+def surf(filled, i):
+    return filled.source[i]["points"].channels["surf"]
+
+
+def test_a_second_run_extracts_nothing_even_from_renamed_files(fill, videos, tmp_path):
+    first = fill(videos)
+    renamed = Segment(shutil.copy(videos[1].path, tmp_path / "other name.mp4"))
+
+    second = fill([videos[0], renamed], "codebook.words=5")
+
+    assert (first.extracted, second.extracted) == (3, 0)
+    assert surf(second, 1).dtype == torch.float16
+    assert torch.equal(surf(first, 1), surf(second, 1))
+
+
+@pytest.mark.parametrize("change", ["flow=dis", "masks.threshold_px=0.9", "preprocess.area_px=5000"])
+def test_other_settings_extract_again(fill, videos, change):
+    fill(videos[:1])
+
+    assert fill(videos[:1], change).extracted == 1
+
+
+def test_new_content_under_an_old_name_is_extracted_again(fill, videos, tmp_path):
+    for video in videos[:2]:
+        assert fill([Segment(shutil.copy(video.path, tmp_path / "a.mp4"))]).extracted == 1
+
+
+def test_a_new_saliency_stage_reuses_the_tracks(fill, videos, tmp_path):
+    fill(videos[:1], pipeline="midlevel")
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.safetensors")}
+
+    fill(videos[:1], "saliency.bins=5", pipeline="midlevel")
+
+    assert (len(before), len(list(tmp_path.rglob("*.safetensors")))) == (2, 3)
+    assert before == {path: path.stat().st_mtime_ns for path in before}
+
+
+def test_a_damaged_entry_is_made_again(fill, videos, tmp_path):
+    expected = surf(fill(videos[:1]), 0).clone()
+    (entry,) = tmp_path.rglob("*.safetensors")
+    entry.write_bytes(entry.read_bytes()[:-100])
+
+    again = fill(videos[:1])
+
+    assert again.extracted == 1
+    assert torch.equal(surf(again, 0), expected)
+
+
+def test_worker_processes_give_the_same_features(fill, videos):
+    one, two = fill(videos), fill(videos, workers=2, cache="other")
+
+    assert all(torch.equal(surf(one, i), surf(two, i)) for i in range(3))
+
+
+def test_overlapping_segments_share_one_decode_and_equal_the_cut_clips(fill, videos, monkeypatch):
+    decoded, decode, path = [], filling.decode, videos[0].path
+    monkeypatch.setattr(filling, "decode", lambda path: decoded.append(path) or decode(path))
+    spans = [(9, 18), (0, 16), (14, None)]
+
+    segments = fill([Segment(path, *span) for span in [*spans, (10, 40), (30, 40)]])
+    clips = fill([read_video(path, *span) for span in spans])
+
+    assert decoded == [path]
+    assert segments.broken == dict.fromkeys([3, 4], "the recording ends before this segment does")
+    assert [clip.info.frame_count for clip in segments.source.clips] == [9, 16, 5]
+    assert all(torch.equal(surf(segments, i), surf(clips, i)) for i in range(3))
+
+
+def test_broken_and_motionless_videos_get_their_cause(fill, videos, tmp_path):
+    (tmp_path / "text.mp4").write_text("no video")
+    bad = [Segment(tmp_path / "text.mp4"), Segment(tmp_path / "gone.mp4")]
+
+    filled = fill([*bad, Clip(tiny.still(), 25), Clip(tiny.sliding("down", 1, 3), 25), videos[0]])
+
+    assert "cannot be read as a video" in filled.broken[0]
+    assert "No such file" in filled.broken[1]
+    problems = [clip.problem for clip in filled.source.clips]
+    assert problems == ["no usable motion", "too short: 3 frames, and a motion mask takes 4", None]
+
+
+def test_a_fold_serves_its_sides_again_and_again_without_copies_of_test_clips(fill, videos):
+    clips = [LabelledClip(video, label) for video, label in zip([*videos, videos[2]], "abcc", strict=True)]
+
+    fold = FoldDataModule(fill([clip.video for clip in clips]).source, clips, Fold("1", [0, 1, 2], [3]))
+
+    assert fold.copies == [clips[2]]
+    for _ in range(2):
+        served = [(label, len(features["points"]) > 0) for features, label, _ in fold.train_dataloader()]
+        assert served == [("a", True), ("b", True)]
+    assert [label for _, label, _ in fold.test_dataloader()] == ["c"]
+
+
+def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    def interrupted():
+        with replacing(tmp_path / "a") as partial:
+            partial.write_text("half")
+            raise KeyboardInterrupt
+
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -1,0 +1,170 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from action_mlp import ActionRecognizer, read_video
+from action_mlp.cli import main
+from action_mlp.data.modules import FolderDataModule
+from action_mlp.data.protocols import LeaveOneGroupOut
+from action_mlp.data.video import write_video
+from tests import tiny
+
+
+def train(data, out, *more, pipeline="mds"):
+    main(["train", str(data), "--out", str(out), f"pipeline={pipeline}", *tiny.overrides(pipeline, *more)])
+    return json.loads((out / "metrics.json").read_text())
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def scores_of(row):
+    return [float(row[move]) for move in tiny.MOVES]
+
+
+@pytest.fixture
+def folder(tiny_folder, tmp_path):
+    return shutil.copytree(tiny_folder, tmp_path / "vidéo (1), a=${b}")
+
+
+def test_a_run_goes_on_past_bad_clips_and_accounts_for_them(folder, tmp_path, capsys):
+    (folder / "down" / "person02_broken.mp4").write_bytes(b"\0" * 999)
+    write_video(folder / "right" / "person03_still.mp4", tiny.still(), 25)
+
+    metrics = train(folder, tmp_path / "run")
+
+    assert (metrics["protocol"], len(metrics["per_fold"])) == ("group_kfold", 3)
+    assert metrics["accuracy"] == 9 / 10
+    assert metrics["mean_class_accuracy"] == pytest.approx((1 + 3 / 4 + 1) / 3)
+    assert (metrics["clips"]["broken"], metrics["clips"]["without_motion"]) == (1, 1)
+    assert [Path(clip["path"]).stem for clip in metrics["skipped"]] == ["person02_broken", "person03_still"]
+    assert {"extract", "fit_encoder", "test"} <= metrics["seconds"].keys()
+    assert "person02_broken.mp4: cannot be read as a video" in capsys.readouterr().err
+    rows = rows_of(tmp_path / "run" / "predictions.csv")
+    assert list(rows[0]) == ["path", "prediction", *tiny.MOVES, "label", "fold", "note"]
+    assert [(row["prediction"], row["note"]) for row in rows if row["note"]] == [("", "no usable motion")]
+    assert yaml.safe_load((tmp_path / "run" / "config.yaml").read_text("utf-8"))["data"]["root"] == str(
+        folder
+    )
+
+
+@pytest.mark.parametrize("pipeline", list(tiny.SMALL))
+def test_a_run_evaluate_predict_and_a_tensor_give_the_same_scores(tiny_folder, tmp_path, pipeline):
+    new, model = tiny.write_folder(tmp_path / "new", [7]), tmp_path / "run" / "model.safetensors"
+
+    metrics = train(tiny_folder, tmp_path / "run", f"data.test_root={new}", pipeline=pipeline)
+    main(["evaluate", str(model), str(new), "--out", str(tmp_path / "test"), "--device", "cpu"])
+    main(["predict", str(model), str(new), "--output", str(tmp_path / "scores.csv"), "--device", "cpu"])
+
+    assert (
+        metrics["accuracy"] == json.loads((tmp_path / "test" / "metrics.json").read_text())["accuracy"] == 1
+    )
+    tables = [
+        rows_of(tmp_path / name) for name in ("run/predictions.csv", "test/predictions.csv", "scores.csv")
+    ]
+    for rows in zip(*tables, strict=True):
+        expected = ActionRecognizer.load(model)(read_video(rows[0]["path"]).frames[None])[0].tolist()
+        assert all(scores_of(row) == pytest.approx(expected, abs=1e-4) for row in rows)
+
+
+@pytest.mark.parametrize("pipeline", list(tiny.SMALL))
+def test_nothing_fitted_changes_with_the_test_folds_clips_or_labels(folder, tmp_path, pipeline):
+    def fitted_on_the_first_two_people(name):
+        protocol = ["protocol=leave_one_group_out", "++protocol.only=[person03]", "refit=false"]
+        train(folder, tmp_path / name, *protocol, f"cache={tmp_path / name}", pipeline=pipeline)
+        return {path.name: path.read_bytes() for path in (tmp_path / name / "fitted").rglob("*.safetensors")}
+
+    before = fitted_on_the_first_two_people("before")
+    (folder / "down" / "person03_down.mp4").rename(folder / "right" / "person03_relabelled.mp4")
+    write_video(folder / "slant" / "person03_slant.mp4", tiny.sliding("down", 9), 25)
+
+    assert len(before) >= 3
+    assert fitted_on_the_first_two_people("after") == before
+
+
+def test_a_second_run_reuses_everything_and_a_finished_run_is_kept(tiny_folder, tmp_path):
+    cache = f"cache={tmp_path / 'cache'}"
+    first = train(tiny_folder, tmp_path / "run", cache)
+    table = (tmp_path / "run" / "predictions.csv").read_text()
+
+    with pytest.raises(SystemExit, match=r"already holds metrics\.json"):
+        train(tiny_folder, tmp_path / "run", cache)
+    second = train(tiny_folder, tmp_path / "run", cache, "overwrite=true", "refit=false")
+
+    assert (first["clips"]["extracted"], second["clips"]["extracted"]) == (9, 0)
+    assert "fit_classifier" in first["seconds"].keys() - second["seconds"].keys()
+    assert (tmp_path / "run" / "predictions.csv").read_text() == table
+    assert not (tmp_path / "run" / "model.safetensors").exists()
+
+
+def test_a_shared_codebook_is_fitted_once_and_must_be_free_of_labels(tiny_folder, tmp_path):
+    def codebooks(share):
+        cache = tmp_path / f"cache_{share}"
+        options = f"cache={cache}", f"share_codebook={share}", "refit=false"
+        assert train(tiny_folder, tmp_path / str(share), *options, pipeline="trajectories")["accuracy"] == 1
+        return sum(b"words_hog" in path.read_bytes() for path in (cache / "fitted").rglob("*.safetensors"))
+
+    assert (codebooks(False), codebooks(True)) == (3, 1)
+    with pytest.raises(SystemExit, match="uses no labels"):
+        train(tiny_folder, tmp_path / "run", "share_codebook=true")
+
+
+def test_a_class_that_a_fold_never_trained_on_counts_as_wrong(folder, tmp_path):
+    for person in (2, 3):
+        (folder / "slant" / f"person0{person}_slant.mp4").unlink()
+
+    metrics = train(folder, tmp_path / "run", "protocol=leave_one_group_out")
+
+    assert [figures["recall"] for figures in metrics["per_class"].values()] == [1, 1, 0]
+
+
+def test_an_official_protocol_can_average_its_rounds(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(FolderDataModule, "official", LeaveOneGroupOut(only=["person01", "person02"]))
+    monkeypatch.setattr(FolderDataModule, "averages_folds", True)
+    write_video(folder / "right" / "person01_still.mp4", tiny.still(), 25)
+
+    metrics = train(folder, tmp_path / "run", "protocol=official")
+
+    assert (metrics["accuracy"], metrics["pooled"]["accuracy"]) == ((3 / 4 + 1) / 2, 6 / 7)
+
+
+def test_protocol_none_only_fits(tiny_folder, tmp_path):
+    assert train(tiny_folder, tmp_path, "protocol=none")["accuracy"] is None
+    assert ActionRecognizer.load(tmp_path / "model.safetensors").classes == list(tiny.MOVES)
+
+
+def test_predict_labels_what_it_can_and_then_fails(mds_model, tiny_folder, tmp_path, capsys):
+    mds_model.save(tmp_path / "model")
+    videos = [str(tmp_path / "gone.mp4"), str(tiny_folder / "down" / "person01_down.mp4")]
+
+    with pytest.raises(SystemExit, match="1 of 2 videos could not be read"):
+        main(["predict", str(tmp_path / "model"), *videos])
+    with pytest.raises(SystemExit, match="exists"):
+        main(["predict", str(tmp_path / "model"), *videos, "--output", str(tmp_path / "model")])
+
+    assert [row["prediction"] for row in csv.DictReader(capsys.readouterr().out.splitlines())] == ["", "down"]
+
+
+def test_a_hydra_sweep_gives_each_job_a_folder_and_shares_the_extraction(tiny_folder, tmp_path):
+    script = Path(__file__).parents[2] / "train.py"
+    sweep = [
+        "-m",
+        "pipeline=mds",
+        "codebook=kmeans,component",
+        f"data.root={tiny_folder}",
+        "out=sweep",
+        "cache=c",
+    ]
+
+    subprocess.run([sys.executable, script, *sweep, *tiny.overrides("mds")], cwd=tmp_path, check=True)
+
+    jobs = [json.loads((tmp_path / "sweep" / job / "metrics.json").read_text()) for job in "01"]
+    assert [(job["accuracy"], job["clips"]["extracted"]) for job in jobs] == [(1, 9), (1, 0)]

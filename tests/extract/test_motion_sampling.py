@@ -1,0 +1,161 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from action_mlp.extract.base import Frames
+from action_mlp.extract.descriptors import SIFT, SURF
+from action_mlp.extract.flow import Farneback, Flow, SharpDIS
+from action_mlp.extract.masks import MotionMasks
+from action_mlp.extract.motion_sampling import MotionDenseSampling
+from action_mlp.extract.preprocess import Preprocess
+from action_mlp.extract.samplers import ConstantCountGrid, DenseGrid, MaskScales
+from action_mlp.features import FeatureSet
+from tests.extract.moving_square import moving_square
+
+
+def extractor(**settings):
+    parts = {
+        "flow": Farneback(),
+        "masks": MotionMasks(noisy_fraction=0.5),
+        "sampler": ConstantCountGrid(points=40),
+        "scales": MaskScales(),
+        "descriptor": SURF(),
+    }
+    return MotionDenseSampling(**parts | settings)
+
+
+class ScriptedFlow(Flow):
+    """A frame's first pixel says how many of its top rows move."""
+
+    def forward(self, grey):
+        rows = torch.arange(grey.shape[1])[:, None] < grey[:-1, :1, :1]
+        return 3.0 * rows[:, None].expand(-1, 2, -1, grey.shape[2])
+
+
+def scripted(moving_rows):
+    rgb = torch.randint(0, 255, (len(moving_rows) + 1, 3, 40, 40), dtype=torch.uint8)
+    rgb[:-1, :, 0, 0] = torch.tensor(moving_rows, dtype=torch.uint8)[:, None]
+    return Frames(rgb)
+
+
+@pytest.mark.parametrize(("flow", "descriptor"), [(Farneback, SURF), (SharpDIS, SIFT)])
+def test_points_lie_on_the_moving_square_in_constant_number(device, flow, descriptor):
+    frames, square = moving_square(8)
+    stage = extractor(flow=flow(), descriptor=descriptor()).to(device)
+
+    rows = stage(Frames(frames.rgb.to(device))).to("cpu")
+
+    near = F.max_pool2d(square.float(), 41, 1, 20) > 0
+    assert near[rows.frame.long(), rows.xy[:, 1].long(), rows.xy[:, 0].long()].all()
+    assert rows.frame.unique().tolist() == [1, 2, 3, 4, 5]
+    assert rows.frame.bincount()[1:].tolist() == pytest.approx([80] * 5, rel=0.3)
+    (described,) = rows.channels.values()
+    assert described.shape[1] == descriptor.width
+    assert described.norm(dim=1).tolist() == pytest.approx([1] * len(rows), abs=1e-3)
+
+
+def test_scales_follow_the_areas_of_the_mask():
+    masks = torch.zeros(1, 240, 320)
+    masks[0, 50:112, 100:194] = 1  # 5,828 pixels
+    points = ConstantCountGrid()(masks > 0)
+    inner = ((points.xy - torch.tensor([147, 81])).abs() < 8).all(1)
+
+    local, whole = MaskScales()(masks, points).unbind(1)
+
+    assert whole.tolist() == pytest.approx([3.3325] * len(whole), abs=1e-4)
+    assert local[inner].tolist() == pytest.approx([2.4] * int(inner.sum()))
+    assert 1.2 * 1.25 < local.min() < 1.2 * 1.4  # a corner sees about a quarter
+
+
+def test_a_mask_smaller_than_the_point_count_is_unusable():
+    inside = torch.zeros(2, 30 * 40, dtype=torch.bool)
+    inside[0, :299], inside[1, :300] = True, True
+
+    assert ConstantCountGrid(points=300)(inside.view(2, 30, 40)).index.tolist() == [1] * 300
+
+
+def test_the_dense_grid_covers_frames_with_any_motion():
+    inside = torch.zeros(2, 240, 320, dtype=torch.bool)
+    inside[1, 0, 0] = True
+
+    assert DenseGrid(step_px=16)(inside).index.tolist() == [1] * 300
+
+
+@pytest.mark.parametrize(
+    ("moving_rows", "frames"),
+    [
+        ([10] * 10 + [40] * 5, range(1, 11)),  # partly noisy: the masks of three noisy flows are dropped
+        ([40] * 6, range(1, 5)),  # noisy throughout
+        ([40] * 5 + [0] + [40] * 3, [1, 2, 3, 7]),  # one duplicated frame does not switch the fallback off
+    ],
+)
+def test_masks_of_three_noisy_flows_count_only_in_a_clip_that_is_noisy_throughout(moving_rows, frames):
+    rows = extractor(flow=ScriptedFlow())(scripted(moving_rows))
+
+    assert rows.frame.unique().tolist() == list(frames)
+
+
+@pytest.mark.parametrize("stride", [1, 2, 5])
+@pytest.mark.parametrize("run", [1, 3, 7])
+def test_rows_do_not_depend_on_how_the_clip_is_cut(run, stride):
+    frames, _ = moving_square(15)
+    stage, parts, state = extractor(stride=stride), [], None
+    for at in range(0, 15, run):
+        rows, state = stage.step(Frames(frames.rgb[at : at + run], start=at, last=at + run >= 15), state)
+        parts.append(rows)
+
+    cut, whole = FeatureSet.concat(parts), extractor()(frames)
+    whole = whole[(whole.frame - 1) % stride == 0]
+
+    assert torch.equal(cut.frame, whole.frame)
+    assert torch.equal(cut.xy, whole.xy)
+    assert torch.allclose(cut.channels["surf"], whole.channels["surf"], atol=1e-5)
+
+
+def test_the_gradient_of_descriptors_to_the_threshold_is_right():
+    rgb = moving_square(4)[0].rgb.double()
+    weights = torch.randn(64, dtype=torch.float64)
+
+    def loss(threshold):
+        masks = MotionMasks(threshold_px=threshold, noisy_fraction=0.5, temperature=0.2)
+        rows = extractor(flow=Farneback(backend="torch"), masks=masks)(Frames(rgb))
+        return (rows.channels["surf"] @ weights).sum()
+
+    threshold = nn.Parameter(torch.tensor(1.0, dtype=torch.float64))
+    loss(threshold).backward()
+
+    assert threshold.grad != 0
+    assert float(threshold.grad) == pytest.approx(float(loss(1 + 1e-7) - loss(1 - 1e-7)) / 2e-7, rel=1e-3)
+
+
+def test_gradients_reach_float_frames_through_the_preprocessing():
+    frames = (moving_square(4)[0].rgb / 255).requires_grad_()
+    stage = extractor(masks=MotionMasks(noisy_fraction=0.5, temperature=0.2))
+
+    stage(Frames(Preprocess(area_px=6000)(frames))).channels["surf"][:, 0].sum().backward()
+
+    assert frames.grad.isfinite().all()
+    assert (frames.grad.abs().sum((1, 2, 3)) > 0).all()  # three of the frames act only through the mask
+
+
+def test_still_frames_give_finite_gradients():
+    grey = torch.full((4, 40, 48), 100.0, requires_grad=True)
+
+    MotionMasks(temperature=0.2)(Farneback()(grey)).values.sum().backward()
+
+    assert grey.grad.isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("size", "enlarge", "expected"),
+    [((1080, 1920), False, (208, 370)), ((144, 180), True, (248, 310)), ((144, 180), False, (144, 180))],
+)
+def test_bytes_and_floats_are_preprocessed_alike(size, enlarge, expected):
+    frames, stage = torch.randint(0, 256, (1, 3, *size), dtype=torch.uint8), Preprocess(enlarge=enlarge)
+
+    resized = stage(frames)
+
+    assert resized.shape[2:] == expected
+    assert torch.equal(stage(frames / 255), resized)
+    assert torch.equal(stage((frames / 255).requires_grad_()), resized.float())

@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import pytest
+from hydra import compose, initialize_config_dir
+
+from action_mlp import ActionRecognizer, InputError
+from action_mlp.builder import CONF, build, build_model, compose_config
+from action_mlp.fingerprint import recipe_digest
+from action_mlp.stage import Stage
+from action_mlp.stage_table import describe, is_built_in, rebuild
+from tests import tiny
+
+PIPELINE_OF = {"region": "trajectories", "proposer": "midlevel", "encoder": "midlevel"}
+OPTIONS = sorted((path.parent.name, path.stem) for path in Path(CONF).glob("*/*.yaml"))
+
+
+@pytest.mark.parametrize(("group", "option"), OPTIONS)
+def test_every_option_builds_from_stages_that_a_model_file_can_name(group, option):
+    pipeline = [f"pipeline={PIPELINE_OF[group]}"] if group in PIPELINE_OF else []
+    config = compose_config([*pipeline, f"{group}={option}", "data.root=clips"])
+
+    model = build_model(config)
+
+    assert str(build(config.data).root) == "clips"
+    assert build(config.protocol).name
+    assert all(is_built_in(type(part)) for part in model.modules() if isinstance(part, Stage))
+    for stage in model.children():
+        assert recipe_digest(rebuild(describe(stage))) == recipe_digest(stage)
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "swaps"),
+    [
+        ("mds", ["flow=dis", "codebook=kmeans"]),
+        ("mds", ["codebook=category", "descriptor.oriented=true"]),
+        ("mds", ["classifier=chi2"]),
+        ("trajectories", ["region=masks", "flow=farneback", "codebook=component"]),
+        ("trajectories", ["encoder=windows", "classifier=rbf_vote"]),
+        ("midlevel", ["encoder=tree_nodes"]),
+        ("midlevel", ["proposer=grid", "classifier=max_margin"]),
+    ],
+)
+def test_stages_cross_between_pipelines(tiny_folder, pipeline, swaps):
+    model = tiny.fitted(tiny_folder, pipeline, *swaps)
+
+    assert [p.label for p in model.predict([tiny.sliding(move, 7) for move in tiny.MOVES])] == list(
+        tiny.MOVES
+    )
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "override", "message"),
+    [
+        ("trajectories", "encoder=tree_nodes", "TreeNodes needs .* DenseTrajectories"),
+        ("midlevel", "classifier=rbf_vote", "PatchGraph gives .* RbfVote"),
+        ("trajectories", "vocabulary.channels=[surf]", "Vocabulary needs .* DenseTrajectories"),
+        ("trajectories", "descriptor=sift", "Could not override 'descriptor'"),
+        ("mds", "flow=magic", "dis"),
+        ("mds", "masks.window=4", "window must be an odd number"),
+        ("mds", "device=abacus", "not available"),
+    ],
+)
+def test_a_model_that_cannot_work_is_refused_when_built(pipeline, override, message):
+    with pytest.raises(InputError, match=message):
+        ActionRecognizer.from_pipeline(pipeline, [override])
+
+
+def test_trajectories_is_the_global_term_of_midlevel(tiny_folder):
+    clip = [tiny.sliding("slant", 7)]
+
+    alone = tiny.fitted(tiny_folder, "midlevel", "encoder.terms=[global]")(clip)
+
+    assert alone[0].tolist() == pytest.approx(tiny.fitted(tiny_folder, "trajectories")(clip)[0].tolist())
+
+
+def test_a_model_can_be_built_inside_another_hydra_program(tmp_path):
+    (tmp_path / "own.yaml").write_text("answer: 42")
+
+    with initialize_config_dir(str(tmp_path), version_base="1.3"):
+        ActionRecognizer.from_pipeline("mds")
+
+        assert compose("own").answer == 42

@@ -1,0 +1,57 @@
+"""Tiny synthetic clips of a sliding square, and pipelines scaled down to fit them."""
+
+import torch
+
+from action_mlp import ActionRecognizer
+from action_mlp.data.video import write_video
+from tests.extract.moving_square import blotches
+
+MOVES = {"down": (0, 2), "right": (2, 0), "slant": (2, 2)}
+SMALL = {
+    "mds": [
+        "preprocess.enlarge=false",
+        "masks.noisy_fraction=0.6",
+        "sampler.points=30",
+        "codebook.words=12",
+        "encoder.windows=5",
+    ],
+    "trajectories": ["codebook.words=12"],
+    "midlevel": ["codebook.words=12", "saliency.regions=60", "proposals.key_step=4", "detectors.per_class=3"],
+}
+
+
+def sliding(move, person, frames=19):
+    """``(T, 3, 72, 88)`` uint8. The square's stripes lie across its path; the person sets the rest."""
+    generator = torch.Generator().manual_seed(person)
+    rgb = blotches(72, 88, generator).repeat(frames, 1, 1, 1)
+    dx, dy = MOVES[move]
+    y, x = torch.meshgrid(torch.arange(26), torch.arange(26), indexing="ij")
+    square = blotches(26, 26, generator) / 2 + 63 * (1 + torch.sin((x * dx + y * dy) / 4))
+    for t in range(frames):
+        top, left = 4 + person % 4 + dy * t, 6 + 2 * (person % 4) + dx * t
+        rgb[t, :, top : top + 26, left : left + 26] = square
+    return rgb.round().to(torch.uint8)
+
+
+def still(frames=19):
+    return sliding("down", 0, 1).repeat(frames, 1, 1, 1)
+
+
+def write_folder(root, people=(1, 2, 3)):
+    for move in MOVES:
+        for person in people:
+            write_video(root / move / f"person{person:02}_{move}.mp4", sliding(move, person), 25)
+    return root
+
+
+def overrides(pipeline, *more):
+    return [*SMALL[pipeline], "workers=1", "device=cpu", *more]
+
+
+def unfitted(pipeline="mds", *more):
+    return ActionRecognizer.from_pipeline(pipeline, overrides(pipeline, *more))
+
+
+def fitted(root, pipeline="mds", *more):
+    paths = sorted(root.glob("*/*.mp4"))
+    return unfitted(pipeline, *more).fit(paths, [path.parent.name for path in paths])
