@@ -1,7 +1,6 @@
 """The first link of the chain: one pass over a video feeds all extractors."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -16,18 +15,43 @@ from action_mlp.stage import Stage
 
 Span = tuple[int, int | None]  # frames [start:stop]
 
+_SPAN_SLACK = 1  # frames; annotation files differ on whether they count from 0 or from 1
+_PARTS_BEFORE_THINNING = 32
 
-@dataclass
-class _Progress:
-    """One extractor part of the way through one span."""
 
-    extractor: Extractor
-    state: Any = None
-    parts: list[FeatureSet] = field(default_factory=list)
+class _Pass:
+    """The extractors part of the way through one clip. Every kind of input is cut into the same runs."""
 
-    def take(self, frames: Frames) -> None:
-        rows, self.state = self.extractor.step(frames, self.state)
-        self.parts.append(rows if frames.rgb.requires_grad else rows.halved())
+    def __init__(self, preprocess: Preprocess, extractors: Sequence[Extractor], fps: float) -> None:
+        self.preprocess = preprocess
+        self.extractors = extractors
+        self.fps = fps
+        self.held: list[Tensor] = []
+        self.done = 0
+        self.states: dict[str, Any] = {}
+        self.parts: dict[str, list[FeatureSet]] = {extractor.name: [] for extractor in extractors}
+
+    def push(self, frames: Tensor) -> None:
+        self.held += frames.split(1)
+        if len(self.held) > RUN_FRAMES:  # one frame more shows that this run is not the last
+            self._step(last=False)
+
+    def finish(self) -> Features:
+        height, width = self.held[0].shape[-2:]
+        self._step(last=True)
+        sets = {name: rows for name, (rows,) in self.parts.items()}
+        return Features(sets, ClipInfo(self.done, self.fps, height, width))
+
+    def _step(self, *, last: bool) -> None:
+        fps = self.fps / self.preprocess.frame_step(self.fps)
+        run = Frames(torch.cat(self.held[:RUN_FRAMES]), fps, self.done, last)
+        self.held, self.done = self.held[RUN_FRAMES:], self.done + len(run)
+        for extractor in self.extractors:
+            rows, self.states[extractor.name] = extractor.step(run, self.states.get(extractor.name))
+            parts = self.parts[extractor.name]
+            parts.append(rows if run.rgb.requires_grad else rows.halved())
+            if last or len(parts) > _PARTS_BEFORE_THINNING:
+                parts[:] = [self.preprocess.capped(FeatureSet.concat(parts), self.done)]
 
 
 class Extraction(Stage):
@@ -42,9 +66,7 @@ class Extraction(Stage):
 
     @property
     def by_name(self) -> dict[str, Extractor]:
-        return {
-            extractor.name: extractor for extractor in self.extractors if isinstance(extractor, Extractor)
-        }
+        return {stage.name: stage for stage in self.extractors if isinstance(stage, Extractor)}
 
     def forward(self, pieces: Iterable[Clip], device: torch.device) -> Features:
         """Extract from the consecutive pieces of one clip, whole-clip rules included."""
@@ -58,37 +80,29 @@ class Extraction(Stage):
 
     def spans(
         self, pieces: Iterable[Clip], device: torch.device, spans: Sequence[Span], names: Collection[str]
-    ) -> Iterator[tuple[int, Features]]:
+    ) -> Iterator[tuple[Span, Features]]:
         """Extract the named sets from spans of one recording, which may overlap, in a single pass.
 
-        Yields each span's index and its features, before whole-clip rules, as soon as it ends. A span
-        ends early with the recording, and one that starts after the recording is never yielded.
+        Yields each span with its features, before whole-clip rules, as soon as it ends. A span that
+        the recording is too short for is never yielded.
         """
-        waiting = {i: [_Progress(self.by_name[name]) for name in names] for i in range(len(spans))}
-        for run in self._runs(pieces, device):
-            run_stop = run.start + len(run)
-            for i in [i for i in waiting if spans[i][0] < run_stop]:
-                start, stop = spans[i]
-                first, end = max(start, run.start), min(stop or run_stop, run_stop)
-                rgb = run.rgb[first - run.start : end - run.start]
-                frames = Frames(rgb, run.fps, first - start, last=run.last or end == stop)
-                for progress in waiting[i]:
-                    progress.take(frames)
-                if frames.last:
-                    sets = {done.extractor.name: FeatureSet.concat(done.parts) for done in waiting.pop(i)}
-                    yield i, Features(sets, ClipInfo(end - start, run.fps, *rgb.shape[-2:]))
+        extractors = [self.by_name[name] for name in names]
+        waiting, passes, at = set(spans), dict[Span, _Pass](), 0
+        for frames, fps in ((run, piece.fps) for piece in pieces for run in piece.frames.split(RUN_FRAMES)):
+            step, end, prepared = self.preprocess.frame_step(fps), at + len(frames), None
+            for start, stop in [span for span in waiting if span[0] < end]:
+                progress = passes.get((start, stop)) or _Pass(self.preprocess, extractors, fps)
+                passes[start, stop] = progress
+                wanted = slice(max(start - at, (start - at) % step), (stop or end) - at, step)
+                if len(frames[wanted]):
+                    prepared = self.preprocess(frames.to(device)) if prepared is None else prepared
+                    progress.push(prepared[wanted])
+                if stop is not None and stop <= end:
+                    waiting.remove((start, stop))
+                    yield (start, stop), passes.pop((start, stop)).finish()
             if not waiting:
                 return
-
-    def _runs(self, pieces: Iterable[Clip], device: torch.device) -> Iterator[Frames]:
-        """Preprocess frames as they come, and regroup them so that every kind of input is cut alike."""
-        held: list[Tensor] = []
-        start, fps = 0, 0.0
-        for piece in pieces:
-            fps = piece.fps
-            for frames in piece.frames.split(RUN_FRAMES):
-                held += self.preprocess(frames.to(device)).split(1)
-                if len(held) > RUN_FRAMES:  # one frame more shows that this run is not the last
-                    yield Frames(torch.cat(held[:RUN_FRAMES]), fps, start, last=False)
-                    held, start = held[RUN_FRAMES:], start + RUN_FRAMES
-        yield Frames(torch.cat(held), fps, start, last=True)
+            at = end
+        for (start, stop), progress in passes.items():
+            if stop is None or stop <= at + _SPAN_SLACK:
+                yield (start, stop), progress.finish()

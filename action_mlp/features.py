@@ -56,8 +56,8 @@ class FeatureSet:
 class ClipInfo:
     """The frames that features were taken from."""
 
-    frame_count: int
-    fps: float
+    frame_count: int  # after preprocessing, which drops frames of fast clips
+    fps: float  # of the clip as it was given
     height: int  # after preprocessing
     width: int
 

@@ -1,8 +1,11 @@
 """Digests that change whenever a result could."""
 
+import functools
 import hashlib
 import inspect
 import json
+import sys
+import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -45,7 +48,13 @@ def stage_digest(stage: Stage) -> str:
 def _code(kind: type[Stage]) -> object:
     if is_built_in(kind):
         return kind.version
+    bases: list[Any] = [base for base in kind.__mro__ if issubclass(base, Stage)]
+    return kind.version, [_source(base) for base in bases]
+
+
+@functools.cache
+def _source(kind: type) -> str:
     try:
-        return kind.version, inspect.getsource(inspect.getmodule(kind) or kind)
-    except (OSError, TypeError):  # typed into a prompt or a notebook, where only methods have source
-        return kind.version, [inspect.getsource(f) for f in vars(kind).values() if inspect.isfunction(f)]
+        return inspect.getsource(sys.modules[kind.__module__])
+    except (KeyError, OSError, TypeError):  # typed into a notebook: reused only while this class lives
+        return uuid.uuid4().hex

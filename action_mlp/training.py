@@ -15,12 +15,15 @@ from action_mlp.console import reporting
 from action_mlp.data.synthetic import render_demo
 from action_mlp.experiment.run import run_experiment
 from action_mlp.experiment.run_folder import RunFolder
+from action_mlp.setting_types import require_type
 
 log = logging.getLogger(__name__)
 
 
 def train(config: DictConfig, out: Path) -> dict[str, Any]:
     """Do the run that a composed config describes. Returns its metrics."""
+    for switch in ("overwrite", "refit", "share_codebook"):
+        require_type(switch, config[switch], bool)
     model, protocol = build_model(config), build(config.protocol)
     if not OmegaConf.is_missing(config.data, "root") and config.data.root is None:
         log.info("No data.root was given: using the synthetic demo clips")

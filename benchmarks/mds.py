@@ -63,8 +63,8 @@ def main() -> None:
         masks = to_words() / PER_MASK  # frames without a usable mask cost time and count for nothing
         ours = cpu_seconds(to_words, 2) / masks / unit
         print(
-            f"frames to words, {flow}: {ours:.2f} U a mask, {stock / ours:.1f} times the stock parts here and "
-            f"{STOCK_TOTAL_U / ours:.1f} times {STOCK_TOTAL_U} U; "
+            f"frames to words, {flow}: {ours:.2f} U a mask, {stock / ours:.1f} times the stock parts here "
+            f"and {STOCK_TOTAL_U / ours:.1f} times {STOCK_TOTAL_U} U; "
             f"{wall_seconds(to_words, 1) / masks / unit:.2f} U of wall time on all cores"
         )
 

@@ -80,3 +80,16 @@ def test_a_model_can_be_built_inside_another_hydra_program(tmp_path):
         ActionRecognizer.from_pipeline("mds")
 
         assert compose("own").answer == 42
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("descriptor.oriented=no", "oriented of SURF must be true or false, got 'no'"),
+        ("codebook.samples=1e3", "must be a whole number, got 1000.0"),
+        ("masks.threshold_px=fast", "must be a number"),
+    ],
+)
+def test_a_setting_of_the_wrong_type_is_refused(override, message):
+    with pytest.raises(InputError, match=message):
+        ActionRecognizer.from_pipeline("mds", [override])

@@ -21,8 +21,6 @@ from action_mlp.threads import single_threaded
 
 log = logging.getLogger(__name__)
 
-_SPAN_SLACK = 1  # frames; annotation files differ on whether they count from 0 or from 1
-
 
 @dataclass(frozen=True)
 class Filled:
@@ -50,7 +48,8 @@ def fill_cache(
     for i, (content, span) in identities.items():
         if missing := {name: key for name, key in keys[i].items() if cache.read_set(key) is None}:
             video = videos[i]
-            job = jobs.setdefault(content, _Job(video if isinstance(video, Clip) else video.path))
+            # Absolute, because a worker from an earlier call may stand in another folder.
+            job = jobs.setdefault(content, _Job(video if isinstance(video, Clip) else video.path.absolute()))
             job.missing[span] = missing
     failures = _run_jobs(extraction, jobs, cache, device, workers)
     broken |= {i: failures[identity] for i, identity in identities.items() if identity in failures}
@@ -118,12 +117,10 @@ def _extract(extraction: Extraction, job: _Job, cache: Cache, device: torch.devi
     unfinished, cause = set(spans), "the recording ends before this segment does"
     try:
         with single_threaded(), torch.no_grad():
-            for i, features in extraction.spans(pieces, device, spans, names):
-                start, stop = spans[i]
-                if stop is None or start + features.info.frame_count >= stop - _SPAN_SLACK:
-                    for name, key in job.missing[spans[i]].items():
-                        cache.write_set(key, features[name], features.info)
-                    unfinished.remove(spans[i])
+            for span, features in extraction.spans(pieces, device, spans, names):
+                for name, key in job.missing[span].items():
+                    cache.write_set(key, features[name], features.info)
+                unfinished.remove(span)
     except VideoError as error:
         cause = error.cause
     return dict.fromkeys(unfinished, cause)

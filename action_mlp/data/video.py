@@ -1,6 +1,7 @@
 """Reading and writing video files."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -103,6 +104,19 @@ def _frames(stream: av.VideoStream, path: object) -> Iterator[Clip]:
             raise VideoError(
                 path, f"is cut short: it holds {count} of the {declared} frames that it declares"
             )
+    if container.format.name.startswith("matroska"):  # and where one of these is
+        shown = seconds + max(1 / fps, float(frame.duration * (stream.time_base or 0)))
+        if shown < (length := _matroska_seconds(container, stream)) - _COUNT_SLACK / fps:
+            raise VideoError(
+                path, f"is cut short: it holds {shown:.1f} of the {length:.1f} s that it declares"
+            )
+
+
+def _matroska_seconds(container: av.container.InputContainer, stream: av.VideoStream) -> float:
+    """The video's declared length, or 0. The container's will not do if sound may run on."""
+    if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+        return 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
+    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0.0
 
 
 def read_video(path: str | os.PathLike[str], start: int = 0, stop: int | None = None) -> Clip:

@@ -28,7 +28,7 @@ class WindowHistograms(Encoder):
     keeps_annotations = False  # each clip's words are read once, and there are many
 
     def __init__(
-        self, *, vocabulary: Vocabulary, windows: int = 50, length: int = 10, norm: str = "l2"
+        self, *, vocabulary: Vocabulary, windows: int = 50, length: int = 10, norm: str = "sqrt"
     ) -> None:
         super().__init__()
         require_positive(windows=windows, length=length)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,15 +32,27 @@ class RunFolder:
     """Checked when made, before any work. Nothing in it changes until all results are ready."""
 
     def __init__(self, path: Path, *, overwrite: bool, how_to_overwrite: str) -> None:
-        taken = [name for name in (METRICS, MODEL, PREDICTIONS) if (path / name).exists()]
-        if taken and not overwrite:
+        self.path, self.overwrite = path, overwrite
+        if taken := self._taken():
             raise InputError(
-                f"{path} already holds {taken[0]}; choose another folder, or add {how_to_overwrite}"
+                f"{path} already holds {taken}; choose another folder, or add {how_to_overwrite}"
             )
         path.mkdir(parents=True, exist_ok=True)
-        self.path = path
+
+    def _taken(self) -> str | None:
+        held = (name for name in (METRICS, MODEL, PREDICTIONS, CONFIG) if (self.path / name).exists())
+        return None if self.overwrite else next(held, None)
+
+    def _claim(self) -> None:
+        """Step aside if another run has finished in this folder meanwhile."""
+        if self._taken():
+            beside = Path(f"{self.path.resolve()}_{uuid.uuid4().hex[:6]}")
+            log.warning("Another run has written to %s, so this one goes to %s", self.path, beside)
+            self.path = beside
+        self.overwrite = True
 
     def write_training(self, model: ActionRecognizer | None, config_yaml: str) -> None:
+        self._claim()
         (self.path / METRICS).unlink(missing_ok=True)  # it marks a finished run
         write_text(self.path / CONFIG, config_yaml)
         if model is None:
@@ -50,6 +63,7 @@ class RunFolder:
     def write_results(
         self, tested: Sequence[Tested], classes: Sequence[str], metrics: dict[str, Any]
     ) -> None:
+        self._claim()
         extra = {"label": [row.clip.label for row in tested], "fold": [row.fold for row in tested]}
         paths, predictions = [row.clip.video for row in tested], [row.prediction for row in tested]
         write_text(self.path / PREDICTIONS, prediction_csv(paths, predictions, classes, extra))

@@ -6,8 +6,11 @@ import torch
 from torch import Tensor
 
 from action_mlp.errors import require_positive
+from action_mlp.features import FeatureSet
 from action_mlp.ops.image import resize, round_levels
 from action_mlp.stage import Stage
+
+STRETCH_FRAMES = 64  # kept or dropped together, so that windows and tracks stay whole
 
 
 class Preprocess(Stage):
@@ -15,13 +18,28 @@ class Preprocess(Stage):
 
     Args:
         enlarge: Resize smaller frames too, so that settings in pixels mean the same for all clips.
+        fps: Faster clips keep every so-manyth frame, to come as near to this rate as they can.
+        max_frames: A longer clip keeps the features of about so many frames, which bounds memory.
     """
 
-    def __init__(self, *, area_px: int = 76_800, enlarge: bool = True) -> None:
+    def __init__(
+        self, *, area_px: int = 76_800, enlarge: bool = True, fps: float = 30.0, max_frames: int = 2048
+    ) -> None:
         super().__init__()
-        require_positive(area_px=area_px)
+        require_positive(area_px=area_px, fps=fps, max_frames=max_frames)
         self.area_px = area_px
         self.enlarge = enlarge
+        self.fps = fps
+        self.max_frames = max_frames
+
+    def frame_step(self, fps: float) -> int:
+        """Every so-manyth frame of a clip at this rate is used."""
+        return max(1, round(fps / self.fps))
+
+    def capped(self, rows: FeatureSet, frame_count: int) -> FeatureSet:
+        """Keep every second, fourth, ... stretch of a long clip. More frames never bring a row back."""
+        every = 1 << ((frame_count - 1) // self.max_frames).bit_length()
+        return rows if every == 1 else rows[rows.frame // STRETCH_FRAMES % every == 0]
 
     def forward(self, frames: Tensor) -> Tensor:
         """``(T, 3, H, W)``, uint8 or float 0..1, to uint8; or to float if a gradient must pass."""

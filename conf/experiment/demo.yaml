@@ -3,8 +3,6 @@
 defaults:
   - override /pipeline: mds
 
-protocol:
-  folds: 3
 codebook:
   words: 150
   samples: 15000

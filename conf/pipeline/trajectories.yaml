@@ -12,6 +12,8 @@ preprocess:
   _target_: action_mlp.extract.preprocess.Preprocess
   area_px: 76800  # raise it for small movements in large frames; time grows in proportion
   enlarge: false  # tracks are taken at all scales anyway
+  fps: 30.0         # faster clips drop frames to come near it
+  max_frames: 2048  # longer clips keep the features of evenly spaced stretches
 
 tracks:
   _target_: action_mlp.extract.trajectories.DenseTrajectories

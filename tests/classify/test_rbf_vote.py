@@ -50,3 +50,15 @@ def test_confidence_never_overturns_a_majority(ballots, confidence):
 
     assert ballots.count(int(scores.argmax())) == max(map(ballots.count, range(3)))
     assert float(scores.sum()) == pytest.approx(1, abs=1e-5)
+
+
+def test_memory_limits_thin_the_rows_and_leave_the_answer_alone(monkeypatch):
+    data, labels = encoded(torch.randn(60, 4), 10), torch.tensor([0, 1, 2] * 2)
+    roomy, cramped, thinned = RbfVote(), RbfVote(), RbfVote(max_rows=5)
+    roomy.fit(data, labels)
+    monkeypatch.setattr("action_mlp.classify.rbf_vote._BUDGET", 2000)  # one class's kernel
+    cramped.fit(data, labels, workers=2)
+    thinned.fit(data, labels)
+
+    assert torch.equal(cramped(data), roomy(data))
+    assert thinned.support_counts.tolist() == [5, 5, 5]

@@ -13,6 +13,7 @@ from action_mlp.cli import main
 from action_mlp.data.modules import FolderDataModule
 from action_mlp.data.protocols import LeaveOneGroupOut
 from action_mlp.data.video import write_video
+from action_mlp.experiment.run_folder import RunFolder
 from tests import tiny
 
 
@@ -168,3 +169,29 @@ def test_a_hydra_sweep_gives_each_job_a_folder_and_shares_the_extraction(tiny_fo
 
     jobs = [json.loads((tmp_path / "sweep" / job / "metrics.json").read_text()) for job in "01"]
     assert [(job["accuracy"], job["clips"]["extracted"]) for job in jobs] == [(1, 9), (1, 0)]
+
+
+@pytest.mark.parametrize("switch", ["overwrite", "share_codebook", "refit"])
+def test_no_is_never_taken_for_true(tiny_folder, tmp_path, switch):
+    with pytest.raises(SystemExit, match=f"{switch} must be true or false"):
+        train(tiny_folder, tmp_path, f"{switch}=no")
+
+
+def test_a_users_own_config_file_is_kept(tiny_folder, tmp_path):
+    (tmp_path / "config.yaml").write_text("mine")
+
+    with pytest.raises(SystemExit, match=r"already holds config\.yaml"):
+        main(["train", "pipeline=mds", "--out", str(tmp_path), str(tiny_folder)])
+
+
+def test_two_runs_that_started_in_one_folder_both_keep_their_results(tmp_path):
+    folders = [RunFolder(tmp_path / "run", overwrite=False, how_to_overwrite="") for _ in range(2)]
+
+    for seed, folder in enumerate(folders):
+        folder.write_training(None, "")
+        folder.write_results([], [], {"seed": seed})
+
+    assert [json.loads(path.read_text())["seed"] for path in sorted(tmp_path.glob("*/metrics.json"))] == [
+        0,
+        1,
+    ]

@@ -1,0 +1,38 @@
+"""The arguments that several subcommands take."""
+
+from argparse import ArgumentParser, Namespace, _SubParsersAction
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from action_mlp.errors import InputError
+
+if TYPE_CHECKING:
+    from action_mlp.recognizer import ActionRecognizer
+
+Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
+
+DATA_HELP = "a folder with one folder a class, or a manifest file"
+
+
+def add_model_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="a model.safetensors file")
+    parser.add_argument("--device", default="auto", help="auto, cpu or cuda")
+    parser.add_argument("--workers", type=int, help="videos at a time (default: one a core)")
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
+    parser.add_argument(
+        "--trust", action="append", default=[], metavar="MODULE", help="let the model import stages from it"
+    )
+
+
+def load_model(args: Namespace, cache: Path | None = None) -> "ActionRecognizer":
+    from action_mlp.recognizer import ActionRecognizer
+    from action_mlp.work import Work, pick_device
+
+    model = ActionRecognizer.load(args.model, trusted_modules=args.trust)
+    model.work = Work(cache=cache, workers=args.workers)
+    return model.to(pick_device(args.device))
+
+
+def require_free(output: Path | None, *, overwrite: bool) -> None:
+    if output and output.exists() and not overwrite:
+        raise InputError(f"{output} exists; choose another file, or add --overwrite")

@@ -1,0 +1,33 @@
+"""``action-mlp train``."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from action_mlp.commands._shared import DATA_HELP, Commands
+from action_mlp.errors import InputError
+
+
+def add_to(commands: Commands) -> None:
+    parser = commands.add_parser("train", help="cross-validate and train a model")
+    parser.add_argument("data", nargs="?", help=f"{DATA_HELP} (default: synthetic demo clips)")
+    parser.add_argument("overrides", nargs="*", help="Hydra overrides, such as pipeline=mds flow=dis")
+    parser.add_argument("--out", type=Path, help="the run folder (default: a new one under runs/)")
+    parser.add_argument("--test", type=Path, metavar="DATA", help="test on these clips instead of on folds")
+    parser.set_defaults(command=_run)
+
+
+def _run(args: Namespace) -> None:
+    from action_mlp.builder import compose_config
+    from action_mlp.training import train
+
+    words = [word for word in (args.data, *args.overrides) if word is not None]
+    roots = [word for word in words if "=" not in word or Path(word).exists()]
+    if len(roots) > 1:
+        raise InputError(f"expected one folder or manifest, got {' and '.join(roots)}")
+    config = compose_config([word for word in words if word not in roots])
+    # As paths, which OmegaConf neither parses nor interpolates.
+    if roots:
+        config.data.root = Path(roots[0])
+    if args.test is not None:
+        config.data.test_root = args.test
+    train(config, args.out or Path(str(config.out)))

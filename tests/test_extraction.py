@@ -1,0 +1,79 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from action_mlp import Clip, VideoError, read_video
+from action_mlp.data.video import write_video
+from action_mlp.extract.base import Extractor
+from action_mlp.extract.preprocess import Preprocess
+from action_mlp.extraction import Extraction
+from action_mlp.features import FeatureSet
+from action_mlp.fingerprint import stage_digest
+from tests import tiny
+
+CPU = torch.device("cpu")
+
+
+class Levels(Extractor):
+    """One row a frame, which holds its level."""
+
+    name = "levels"
+
+    def step(self, frames, state):
+        frame = frames.start + torch.arange(len(frames))
+        return FeatureSet(frame, torch.zeros(len(frames), 2), columns={"level": frames.rgb[:, 0, 0, 0]}), None
+
+
+def counting(count):
+    return (torch.arange(count) % 256).to(torch.uint8).view(-1, 1, 1, 1).expand(-1, 3, 1, 1)
+
+
+def extraction(**settings):
+    return Extraction(preprocess=Preprocess(enlarge=False, **settings), extractors=[Levels()])
+
+
+@given(
+    st.sets(st.tuples(st.integers(0, 59), st.integers(1, 60)), min_size=1, max_size=4),
+    st.sampled_from([(25, 1), (30, 1), (50, 2), (60, 2), (120, 4)]),
+    st.integers(1, 60),
+)
+def test_each_span_gets_its_own_frames_at_about_thirty_a_second(starts_and_lengths, rate, piece):
+    (fps, step), spans = rate, [(start, start + length) for start, length in starts_and_lengths]
+    pieces = [Clip(frames, fps) for frames in counting(60).split(piece)]
+
+    found = dict(extraction().spans(pieces, CPU, spans, ["levels"]))
+
+    assert {span: features["levels"].columns["level"].tolist() for span, features in found.items()} == {
+        (start, stop): list(range(60))[start:stop:step] for start, stop in spans if stop <= 61
+    }
+
+
+@pytest.mark.parametrize(("count", "stretches"), [(128, [0, 1]), (129, [0, 2]), (1000, [0, 8])])
+def test_a_long_clip_keeps_evenly_spaced_stretches(count, stretches):
+    rows = extraction(max_frames=128)([Clip(counting(count), 25)], CPU)["levels"]
+
+    assert rows.frame.tolist() == [t for t in range(count) if t // 64 in stretches]
+
+
+def test_twice_the_frame_rate_gives_the_same_scores(mds_model):
+    frames = tiny.sliding("slant", 7)
+
+    assert torch.equal(mds_model([frames.repeat_interleave(2, 0)], fps=50), mds_model([frames], fps=25))
+
+
+def test_a_stage_without_a_source_file_never_shares_features_with_its_next_version():
+    first, second = (type("Typed", (Levels,), {"__module__": "prompt", "power": power}) for power in (1, 3))
+
+    assert stage_digest(first()) == stage_digest(first()) != stage_digest(second())
+
+
+def test_a_matroska_file_that_is_cut_short_is_reported(tmp_path):
+    path = tmp_path / "a.mkv"
+    write_video(path, torch.randint(0, 255, (40, 3, 32, 32), dtype=torch.uint8), 25)
+    assert len(read_video(path).frames) == 40
+
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+    with pytest.raises(VideoError, match="cut short"):
+        read_video(path)
