@@ -52,10 +52,15 @@ class Fitting:
                 )
             with self.stopwatch.timing("fit_classifier"):
                 labels = torch.tensor(self.labels, device=source.device)
-                classifier.fit(encoded, labels, seed=self.seed, workers=self.workers)
+                classifier.fit(encoded, labels, groups=self.groups, seed=self.seed, workers=self.workers)
 
         key = digest(
-            recipe_digest(classifier), stage_digest(encoder), source.digest(), self.labels, self.seed
+            recipe_digest(classifier),
+            stage_digest(encoder),
+            source.digest(),
+            self.labels,
+            self.groups,
+            self.seed,
         )
         source.cache.fit(key, classifier, fit_classifier)
         classifier.to(source.device)

@@ -1,5 +1,6 @@
 """The interface of classifiers."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from torch import Tensor
@@ -14,8 +15,19 @@ class Classifier(Stage):
     takes_signed: ClassVar[bool] = True  # whether components may be negative
     takes_per_class: ClassVar[bool] = False  # whether it honours the owners of blocks
 
-    def fit(self, encoded: Encoded, labels: Tensor, *, seed: int = 0, workers: int = 1) -> None:
-        """Learn, into buffers. ``labels`` is ``(clips,)`` and holds every number from 0 to its maximum."""
+    def fit(
+        self,
+        encoded: Encoded,
+        labels: Tensor,
+        *,
+        groups: Sequence[int] | None = None,
+        seed: int = 0,
+        workers: int = 1,
+    ) -> None:
+        """Learn, into buffers. ``labels`` is ``(clips,)`` and holds every number from 0 to its maximum.
+
+        Clips of one person or source share a number in ``groups``; inner folds keep them together.
+        """
         raise NotImplementedError
 
     def forward(self, encoded: Encoded) -> Tensor:

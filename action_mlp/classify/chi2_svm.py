@@ -1,6 +1,6 @@
 """One-vs-all SVMs on a weighted sum of χ² kernels (method B, Eq. 10)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -73,7 +73,15 @@ class Chi2SVM(Classifier):
         self.gamma = gamma
         self.balanced = balanced
 
-    def fit(self, encoded: Encoded, labels: Tensor, *, seed: int = 0, workers: int = 1) -> None:
+    def fit(
+        self,
+        encoded: Encoded,
+        labels: Tensor,
+        *,
+        groups: Sequence[int] | None = None,
+        seed: int = 0,
+        workers: int = 1,
+    ) -> None:
         blocks, classes, device = self._blocks(encoded), class_count(labels), encoded.clip.device
         self._buffers.clear()
         self.register_buffer("rate", torch.ones(len(encoded.blocks), device=device))

@@ -1,5 +1,6 @@
 """The linear multiclass max-margin model of method B's Eq. 11."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
@@ -56,7 +57,15 @@ class MaxMargin(Classifier):
         self.tolerance = tolerance
         self.max_steps = max_steps
 
-    def fit(self, encoded: Encoded, labels: Tensor, *, seed: int = 0, workers: int = 1) -> None:
+    def fit(
+        self,
+        encoded: Encoded,
+        labels: Tensor,
+        *,
+        groups: Sequence[int] | None = None,
+        seed: int = 0,
+        workers: int = 1,
+    ) -> None:
         from action_mlp.classify.max_margin_training import solve
 
         blocks, classes = blocks_in_use(encoded.per_clip(), self.weights), class_count(labels)

@@ -1,5 +1,6 @@
 """Method A's classifier: an RBF SVM labels each row of a clip, and the rows vote."""
 
+from collections.abc import Sequence
 from itertools import accumulate, combinations
 
 import torch
@@ -46,7 +47,15 @@ class RbfVote(Classifier):
         self.gamma = gamma
         self.max_rows = max_rows
 
-    def fit(self, encoded: Encoded, labels: Tensor, *, seed: int = 0, workers: int = 1) -> None:
+    def fit(
+        self,
+        encoded: Encoded,
+        labels: Tensor,
+        *,
+        groups: Sequence[int] | None = None,
+        seed: int = 0,
+        workers: int = 1,
+    ) -> None:
         from sklearn.svm import SVC
 
         rows, row_labels = encoded.dense(), labels[encoded.clip]

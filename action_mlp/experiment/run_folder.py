@@ -65,6 +65,7 @@ class RunFolder:
     ) -> None:
         self._claim()
         extra = {"label": [row.clip.label for row in tested], "fold": [row.fold for row in tested]}
+        extra["group"] = [row.clip.group or "" for row in tested]
         paths, predictions = [row.clip.video for row in tested], [row.prediction for row in tested]
         write_text(self.path / PREDICTIONS, prediction_csv(paths, predictions, classes, extra))
         write_text(

@@ -50,7 +50,7 @@ def test_a_run_goes_on_past_bad_clips_and_accounts_for_them(folder, tmp_path, ca
     assert {"extract", "fit_encoder", "test"} <= metrics["seconds"].keys()
     assert "person02_broken.mp4: cannot be read as a video" in capsys.readouterr().err
     rows = rows_of(tmp_path / "run" / "predictions.csv")
-    assert list(rows[0]) == ["path", "prediction", *tiny.MOVES, "label", "fold", "note"]
+    assert list(rows[0]) == ["path", "prediction", *tiny.MOVES, "label", "fold", "group", "note"]
     assert [(row["prediction"], row["note"]) for row in rows if row["note"]] == [("", "no usable motion")]
     assert yaml.safe_load((tmp_path / "run" / "config.yaml").read_text("utf-8"))["data"]["root"] == str(
         folder
