@@ -1,5 +1,6 @@
 """Digests that change whenever a result could."""
 
+import errno
 import functools
 import hashlib
 import inspect
@@ -13,6 +14,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from action_mlp.data.image_folders import frame_files
+from action_mlp.errors import VideoError
 from action_mlp.stage import Stage
 from action_mlp.stage_table import describe, is_built_in
 
@@ -23,6 +26,14 @@ def digest(*parts: Any) -> str:
 
 
 def file_digest(path: Path) -> str:
+    """Of a file's bytes, or of the frames of a folder of numbered images. Names do not count."""
+    if path.is_dir():
+        try:
+            return digest([file_digest(file) for file in frame_files(path)])
+        except VideoError as error:  # one kind of error for whatever cannot be opened
+            raise OSError(errno.EISDIR, f"it {error.cause}", str(path)) from error
+    if not path.is_file() and path.exists():  # a pipe or a device may never end
+        raise OSError(errno.EINVAL, "it is not a regular file", str(path))
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

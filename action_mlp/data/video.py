@@ -1,29 +1,44 @@
-"""Reading and writing video files."""
+"""Reading and writing videos. A folder of numbered images is read as one."""
 
 import os
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import cast
+from threading import Lock
+from typing import Protocol
 
 import av
 import numpy as np
 import torch
 from av.video.reformatter import VideoReformatter
 from torch import Tensor
+from torch.nn.functional import interpolate
 
+from action_mlp.data.containers import DEFAULT_FPS as DEFAULT_FPS
+from action_mlp.data.containers import opened, rate_and_packets, require_size, require_whole, start_times
+from action_mlp.data.image_folders import frame_files
 from action_mlp.errors import InputError, VideoError, require_not_negative, require_positive
 
-DEFAULT_FPS = 25.0  # for frames that come without a rate
-_COUNT_SLACK = 3  # whole AVI files often declare a frame or two more than they hold
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".flv", ".gif", ".h264", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg"}
     | {".mts", ".ogv", ".ts", ".webm", ".wmv"}
 )
+
+
+class Piece(Protocol):
+    """Consecutive frames of a video. Counting them is free; asking for them may not be."""
+
+    @property
+    def frames(self) -> Tensor:
+        """``(T, 3, H, W)`` RGB, uint8 or float 0..1."""
+
+    @property
+    def fps(self) -> float: ...
+
+    def __len__(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -33,94 +48,120 @@ class Clip:
     frames: Tensor  # (T, 3, H, W) RGB, uint8 or float 0..1
     fps: float
 
+    def __len__(self) -> int:
+        return len(self.frames)
+
     def __repr__(self) -> str:
         return f"Clip(frames={tuple(self.frames.shape)}, fps={self.fps:g})"
 
 
-def decode(path: str | os.PathLike[str]) -> Iterator[Clip]:
-    """Stream a file as clips of one frame each, upright and all of the first frame's size.
+class _LazyFrame:
+    """One frame, whose pixels are made when first asked for."""
+
+    __slots__ = ("_source", "fps")
+
+    def __init__(self, make: Callable[[], Tensor], fps: float) -> None:
+        self._source: Callable[[], Tensor] | Tensor = make
+        self.fps = fps
+
+    @property
+    def frames(self) -> Tensor:
+        if not isinstance(self._source, Tensor):
+            self._source = self._source()
+        return self._source
+
+    def __len__(self) -> int:
+        return 1
+
+
+class _Display:
+    """Shows frames as a player shows the first: with square pixels, upright, and at its size."""
+
+    def __init__(self, path: Path, stream: av.VideoStream, first: av.VideoFrame) -> None:
+        self.path = path
+        self.size = max(1, round(first.width * (stream.sample_aspect_ratio or 1))), first.height
+        require_size(path, *self.size)
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        # It takes (x, y) to (a x + c y, b x + d y), which covers mirroring as well as turning.
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        self.transposed = abs(b) > abs(a)
+        self.flips = tuple(i for i, sign in enumerate((b, c) if self.transposed else (d, a)) if sign < 0)
+        self.converter = VideoReformatter()  # setting one up for each frame costs more than converting
+        self.lock = Lock()
+
+    def __call__(self, frame: av.VideoFrame) -> Tensor:
+        try:
+            with self.lock:
+                pixels = self.converter.reformat(frame, *self.size, format="rgb24", threads=1).to_ndarray()
+        except av.FFmpegError as error:
+            raise VideoError(self.path, f"has colours that cannot be read ({error.strerror})") from error
+        if self.transposed or self.flips:
+            pixels = np.flip(pixels.swapaxes(0, 1) if self.transposed else pixels, self.flips).copy()
+        return torch.from_numpy(np.ascontiguousarray(pixels)[None].transpose(0, 3, 1, 2))
+
+
+def decode(path: str | os.PathLike[str]) -> Iterator[Piece]:
+    """Stream a video as pieces of one frame each: upright, with square pixels, and all of one size.
+
+    A frame is converted to RGB only if its ``frames`` is asked for.
 
     Raises:
-        VideoError: The file is missing, is no video, or is damaged.
+        VideoError: The file is missing, is no video, or is damaged. A cut shows only at the end.
     """
-    with _opened(path) as stream:
-        yield from _frames(stream, path)
+    path = Path(path)
+    if os.path.isdir(path):  # noqa: PTH112  # Path's raises on long names
+        yield from _images(path)
+        return
+    with opened(path) as stream:
+        fps, packets = rate_and_packets(stream)
+        count, display = 0, None
+        for packet in packets:
+            for frame in stream.decode(packet):
+                display = display or _Display(path, stream, frame)
+                count += 1
+                yield _LazyFrame(partial(display, frame), fps)
+        if not count:
+            raise VideoError(path, "has no frames")
+        require_whole(path, stream, fps, count, frame)
+
+
+def _images(folder: Path) -> Iterator[Piece]:
+    size = None
+
+    def pixels(file: Path) -> Tensor:
+        nonlocal size
+        try:
+            with opened(file) as stream:
+                stream.codec_context.options["err_detect"] = "explode"  # else a cut image is padded
+                frames = [frame for packet in rate_and_packets(stream)[1] for frame in packet.decode()]
+                if not frames:
+                    raise VideoError(file, "is no image")
+                image = _Display(file, stream, frames[0])(frames[0])
+        except VideoError as error:
+            raise VideoError(folder, f"its frame {file.name} {error.cause}") from error
+        size = size or image.shape[2:]
+        return image if image.shape[2:] == size else interpolate(image, size, mode="bilinear", antialias=True)
+
+    first, *others = frame_files(folder)
+    yield Clip(pixels(first), DEFAULT_FPS)  # sets the size, whichever frames are asked for
+    yield from (_LazyFrame(partial(pixels, file), DEFAULT_FPS) for file in others)
 
 
 def frame_edges(path: str | os.PathLike[str]) -> list[float]:
     """When each frame begins and the last one ends, in seconds from the first. Decodes nothing."""
-    with _opened(path) as stream:
-        container = cast(av.container.InputContainer, stream.container)
-        stamps = [packet.pts for packet in container.demux(stream) if packet.size and not packet.is_discard]
-        period, tick = 1 / _rate(stream), float(stream.time_base or 0)
-    if not stamps:
+    path = Path(path)
+    if os.path.isdir(path):  # noqa: PTH112
+        return [i / DEFAULT_FPS for i in range(len(frame_files(path)) + 1)]
+    with opened(path) as stream:
+        fps, packets = rate_and_packets(stream)
+        starts = [i / fps if at is None else at for i, at in enumerate(start_times(stream, packets))]
+    if not starts:
         raise VideoError(path, "has no frames")
-    known = sorted(stamp for stamp in stamps if stamp is not None)
-    if len(set(known)) < len(stamps):  # raw and MPEG-1 streams lack stamps, and joined files repeat them
-        return [i * period for i in range(len(stamps) + 1)]
-    starts = [(stamp - known[0]) * tick for stamp in known]
-    return [*starts, starts[-1] + period]
-
-
-@contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[av.VideoStream]:
-    try:
-        # An absolute path is never mistaken for a protocol, and a playlist may name local files only.
-        with av.open(
-            str(Path(path).absolute()), metadata_errors="ignore", options={"protocol_whitelist": "file"}
-        ) as container:
-            if not container.streams.video or container.format.name == "tty":  # FFmpeg can play a text file
-                raise VideoError(path, "has no video stream")
-            yield container.streams.video[0]
-    except (av.FFmpegError, OSError) as error:
-        raise VideoError(path, f"cannot be read as a video ({error.strerror})") from error
-
-
-def _rate(stream: av.VideoStream) -> float:
-    """The nominal rate, which a camera's clips share; or the mean, if frames come far more unevenly."""
-    nominal = float(stream.guessed_rate or stream.average_rate or DEFAULT_FPS)
-    counted = stream.frames and stream.container.format.name != "avi"  # an AVI counts empty frames too
-    mean = float(stream.average_rate) if counted and stream.average_rate else nominal
-    return nominal if abs(mean - nominal) < 0.1 * nominal else mean
-
-
-def _frames(stream: av.VideoStream, path: object) -> Iterator[Clip]:
-    container = cast(av.container.InputContainer, stream.container)
-    fps = _rate(stream)
-    converter = VideoReformatter()  # setting one up for each frame costs more than converting
-    size, count, seconds = None, 0, 0.0
-    for count, frame in enumerate(container.decode(stream), 1):  # noqa: B007
-        seconds = frame.time or seconds
-        size = size or (frame.width, frame.height)
-        pixels = converter.reformat(frame, *size, format="rgb24").to_ndarray()
-        upright = np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
-        yield Clip(torch.from_numpy(upright)[None].permute(0, 3, 1, 2), fps)
-    if size is None:
-        raise VideoError(path, "has no frames")
-    # FFmpeg just stops where an AVI is cut off. Other containers may declare frames that they never show.
-    if container.format.name == "avi" and stream.time_base:
-        declared = round(stream.frames * stream.time_base * fps)  # it counts ticks, which may be half frames
-        if max(count, seconds * fps + 1) < declared - _COUNT_SLACK:
-            raise VideoError(
-                path, f"is cut short: it holds {count} of the {declared} frames that it declares"
-            )
-    if container.format.name.startswith("matroska"):  # and where one of these is
-        shown = seconds + max(1 / fps, float(frame.duration * (stream.time_base or 0)))
-        if shown < (length := _matroska_seconds(container, stream)) - _COUNT_SLACK / fps:
-            raise VideoError(
-                path, f"is cut short: it holds {shown:.1f} of the {length:.1f} s that it declares"
-            )
-
-
-def _matroska_seconds(container: av.container.InputContainer, stream: av.VideoStream) -> float:
-    """The video's declared length, or 0. The container's will not do if sound may run on."""
-    if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
-        return 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
-    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0.0
+    return [*starts, starts[-1] + 1 / fps]
 
 
 def read_video(path: str | os.PathLike[str], start: int = 0, stop: int | None = None) -> Clip:
-    """Read a file, or its frames ``[start:stop]``, at its own size, as ``(T, 3, H, W)`` uint8 RGB."""
+    """Read a video, or its frames ``[start:stop]``, at its own size, as ``(T, 3, H, W)`` uint8 RGB."""
     require_not_negative(start=start, stop=stop or 0)
     frames = list(islice(decode(path), start, stop))
     if not frames:
