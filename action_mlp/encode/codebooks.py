@@ -28,19 +28,22 @@ class Codebook(Stage):
         self.samples = samples
         self.iterations = iterations
 
-    def forward(self, draw: Draw, training: TrainingSet) -> Tensor:
-        """``(K, D)`` words."""
+    def forward(self, draw: Draw, training: TrainingSet) -> tuple[Tensor, Tensor]:
+        """``(K, D)`` words, and ``(K,)`` how many of the clustered descriptors each one holds."""
         pools = [range(len(training.clips))] if not self.uses_labels else _classes(training)
 
-        def words_of(clips: Sequence[int]) -> Tensor:
+        def words_of(clips: Sequence[int]) -> tuple[Tensor, Tensor]:
             points = draw(clips, self.samples)
             count = min(self.words, max(1, len(points) // DESCRIPTORS_PER_WORD))
             return self.cluster(points, count, torch.Generator().manual_seed(training.seed))
 
-        return torch.cat(training.map(words_of, pools))
+        words, sizes = zip(*training.map(words_of, pools), strict=True)
+        return torch.cat(words), torch.cat(sizes)
 
-    def cluster(self, points: Tensor, count: int, generator: torch.Generator) -> Tensor:
-        return kmeans(points, count, generator, self.iterations)[0]
+    def cluster(self, points: Tensor, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """The words of one pool of descriptors, and their sizes."""
+        words, member = kmeans(points, count, generator, self.iterations)
+        return words, member.bincount()
 
 
 def _classes(training: TrainingSet) -> list[Sequence[int]]:
@@ -80,7 +83,7 @@ class ComponentCodebook(CategoryCodebook):
         self.discard_ratio = discard_ratio
         self.max_depth = max_depth
 
-    def cluster(self, points: Tensor, count: int, generator: torch.Generator) -> Tensor:
+    def cluster(self, points: Tensor, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         return component_clustering(
             points,
             count,
@@ -89,4 +92,4 @@ class ComponentCodebook(CategoryCodebook):
             discard_ratio=self.discard_ratio,
             max_depth=self.max_depth,
             iterations=self.iterations,
-        )[0]
+        )

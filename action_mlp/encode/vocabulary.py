@@ -27,6 +27,7 @@ class Vocabulary(Annotator):
     """
 
     name = "words"
+    version = 2
 
     def __init__(
         self, *, codebook: Codebook, source: str, channels: list[str] | None = None, agreement: float = 0.9995
@@ -52,8 +53,16 @@ class Vocabulary(Annotator):
     @property
     def words(self) -> dict[str, Tensor]:
         """Each channel's ``(K, D)`` words, in the order of the channels' names."""
+        return self._by_channel("words_")
+
+    @property
+    def sizes(self) -> dict[str, Tensor]:
+        """Each channel's ``(K,)`` counts of the clustered descriptors in each word."""
+        return self._by_channel("sizes_")
+
+    def _by_channel(self, prefix: str) -> dict[str, Tensor]:
         buffers = sorted(self.named_buffers())
-        return {name.removeprefix("words_"): words for name, words in buffers if name.startswith("words_")}
+        return {name.removeprefix(prefix): values for name, values in buffers if name.startswith(prefix)}
 
     def set_words(self, channel: str, words: Tensor) -> None:
         centres, lists = build_shortlists(words, self.agreement)
@@ -78,8 +87,9 @@ class Vocabulary(Annotator):
 
         channels = self.channels or list(training.clips[0][self.source].channels)
         learnt = training.map(lambda channel: self.codebook(partial(draw, channel), training), channels)
-        for channel, words in zip(channels, learnt, strict=True):
+        for channel, (words, sizes) in zip(channels, learnt, strict=True):
             self.set_words(channel, words)
+            self.register_buffer(f"sizes_{channel}", sizes.int())
 
     def forward(self, features: Features) -> FeatureSet:
         rows = features[self.source]
