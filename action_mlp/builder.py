@@ -1,27 +1,43 @@
 """From Hydra configs to objects. Besides the entry points, only this module knows Hydra."""
 
+import json
+import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from hydra.utils import get_object, instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from action_mlp.errors import InputError
+from action_mlp.own_modules import find_modules_in
 from action_mlp.recognizer import ActionRecognizer
 from action_mlp.setting_types import require_argument_types
 from action_mlp.work import Work, pick_device
+
+if TYPE_CHECKING:
+    from action_mlp.data.modules import ClipDataModule
+
+log = logging.getLogger(__name__)
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel holds the configs inside the package; a checkout has them beside it.
 CONF = str(_PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf")
 
 
-def compose_config(overrides: Sequence[str]) -> DictConfig:
+def compose_config(overrides: Sequence[str], config_dir: Path | None = None) -> DictConfig:
+    """``config_dir`` holds further option files, and modules that they may name."""
+    if config_dir is not None:
+        if not config_dir.is_dir():
+            raise InputError(f"{config_dir}: no such folder of configs")
+        find_modules_in(config_dir)
+        source = QuotedString(f"file://{config_dir.absolute()}", Quote.single).with_quotes()
+        overrides = [f"hydra.searchpath=[{source}]", *overrides]
     state = GlobalHydra.instance()
     callers, state.hydra = state.hydra, None  # the caller may be a Hydra program too
     try:
@@ -31,6 +47,24 @@ def compose_config(overrides: Sequence[str]) -> DictConfig:
         raise InputError(str(error).partition("Config search path")[0].strip()) from error
     finally:
         GlobalHydra.instance().hydra = callers
+
+
+def find_own_modules(hydra_config: Any) -> None:
+    """Beside the configs that Hydra's own ``--config-dir`` added."""
+    for source in hydra_config.runtime.config_sources:
+        if source.provider == "command-line":
+            find_modules_in(Path(source.path))
+
+
+def plain(node: DictConfig) -> dict[str, Any]:
+    """Resolved, as JSON values."""
+    try:
+        values: dict[str, Any] = json.loads(
+            json.dumps(OmegaConf.to_container(node, resolve=True), default=str)
+        )
+    except OmegaConfBaseException as error:
+        raise InputError(str(error)) from error
+    return values
 
 
 def build(node: DictConfig) -> Any:
@@ -44,6 +78,8 @@ def build(node: DictConfig) -> Any:
 
 def _check_types(node: Any) -> None:
     if isinstance(node, dict) and "_target_" in node:
+        if not node["_target_"].startswith("action_mlp."):
+            find_modules_in(Path.cwd())
         require_argument_types(get_object(node["_target_"]), node)
     for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
         _check_types(child)
@@ -57,3 +93,14 @@ def build_model(config: DictConfig) -> ActionRecognizer:
         work=Work(cache=config.cache, workers=config.workers, seed=config.seed),
     )
     return model.to(pick_device(config.device))
+
+
+def build_data(config: DictConfig, work: Work) -> "ClipDataModule":
+    """Without a ``data.root``, the demo clips, which ``config`` then names."""
+    if not OmegaConf.is_missing(config.data, "root") and config.data.root is None:
+        from action_mlp.data.synthetic import render_demo
+
+        log.info("No data.root was given: using the synthetic demo clips")
+        config.data.root = render_demo(work.cache.folder / "demo-1")  # renumber if the clips change
+    data: ClipDataModule = build(config.data)
+    return data

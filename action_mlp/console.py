@@ -13,7 +13,7 @@ from action_mlp.errors import InputError
 def reporting() -> Iterator[None]:
     logger, handler = logging.getLogger("action_mlp"), logging.StreamHandler()
     level, propagate = logger.level, logger.propagate
-    logger.addHandler(handler)
+    outer, logger.handlers = logger.handlers, [handler]
     logger.setLevel(logging.INFO)
     logger.propagate = False  # Hydra's root handler would repeat each line
     try:
@@ -21,8 +21,14 @@ def reporting() -> Iterator[None]:
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
     except BrokenExecutor:
-        sys.exit("error: a worker process died, perhaps for lack of memory; try fewer workers")
+        sys.exit(
+            "error: a worker process died, perhaps for lack of memory. "
+            "Finished clips are kept: run again, with fewer workers"
+        )
+    except KeyboardInterrupt:
+        logger.error("Interrupted")
+        sys.exit(130)
     finally:
-        logger.removeHandler(handler)
+        logger.handlers = outer
         logger.setLevel(level)
         logger.propagate = propagate

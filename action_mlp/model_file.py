@@ -1,5 +1,6 @@
 """The model file: safetensors with a JSON header. Reading one runs no code from it."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,15 @@ from action_mlp.encode.base import Encoder
 from action_mlp.errors import InputError
 from action_mlp.extraction import Extraction
 from action_mlp.fingerprint import digest, tensors_digest
+from action_mlp.own_modules import find_modules_in
 from action_mlp.stage_table import describe, rebuild
 from action_mlp.tensor_files import UnreadableError, read_tensors, write_tensors
 
 FORMAT_VERSION = 1
-_STAGES = ("extraction", "encoder", "classifier")
+MAX_MODEL_BYTES = 8 << 30
+MAX_ENLARGED_PX = 4096 * 2304
+
+_STAGES = {"extraction": Extraction, "encoder": Encoder, "classifier": Classifier}
 
 
 @dataclass(frozen=True)
@@ -40,18 +45,28 @@ def write_model(path: Path, model: StoredModel) -> None:
 def read_model(path: Path, trusted_modules: Collection[str] = ()) -> StoredModel:
     if not path.is_file():
         raise InputError(f"{path}: no such model file")
+    if trusted_modules:
+        find_modules_in(Path.cwd())
     try:
         return _read(path, trusted_modules)
     except (UnreadableError, InputError) as error:
         raise InputError(f"{path}: cannot be loaded as a model: {error}") from error
-    except (KeyError, TypeError, AttributeError, ImportError) as error:
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{path}: needs the module {error.name!r}: install it, or add it to PYTHONPATH"
+        ) from error
+    except Exception as error:  # a constructor may raise anything at settings that it never wrote
         raise InputError(
             f"{path}: cannot be loaded as a model: its description is faulty ({error!r})"
         ) from error
 
 
 def _read(path: Path, trusted_modules: Collection[str]) -> StoredModel:
+    if path.stat().st_size > MAX_MODEL_BYTES:
+        raise InputError(f"it is larger than {MAX_MODEL_BYTES >> 30} GiB")
     tensors, header = read_tensors(path)
+    if "format_version" not in header:
+        raise InputError("it holds no model")
     if header["format_version"] > FORMAT_VERSION:
         raise InputError(
             f"it has format {header['format_version']}, from a newer action_mlp; upgrade to read it"
@@ -60,7 +75,26 @@ def _read(path: Path, trusted_modules: Collection[str]) -> StoredModel:
     if digest(content, tensors_digest(tensors)) != header["checksum"]:
         raise InputError("it is damaged: its checksum does not match")
     stages: dict[str, Any] = rebuild(content["stages"], trusted_modules)
+    model = StoredModel(**stages, classes=content["classes"], fps=content["fps"])
+    _require_sound(model)
     for key, tensor in tensors.items():
         name, _, inner = key.partition(".")
         stages[name].restore({inner: tensor.clone()})  # so that the file may be replaced while in use
-    return StoredModel(**stages, classes=content["classes"], fps=content["fps"])
+    return model
+
+
+def _require_sound(model: StoredModel) -> None:
+    """Anyone can compute a checksum, so what it covers is checked too."""
+    for name, kind in _STAGES.items():
+        if not isinstance(getattr(model, name), kind):
+            raise InputError(f"its {name} is a stage of another kind")
+    classes = model.classes
+    if not isinstance(classes, list) or not all(isinstance(name, str | int) for name in classes):
+        raise InputError("its classes are not a list of names")
+    if len(set(classes)) < max(len(classes), 2):
+        raise InputError("its classes are repeated, or fewer than two")
+    if model.fps is not None and not 0 < model.fps < math.inf:
+        raise InputError(f"its frame rate is {model.fps}")
+    preprocess = model.extraction.preprocess
+    if preprocess.enlarge and preprocess.area_px > MAX_ENLARGED_PX:
+        raise InputError(f"it would enlarge frames to {preprocess.area_px} pixels, which is more than 4K")

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from action_mlp.files import replacing
 
+MAX_HEADER_BYTES = 8 << 20
+
 _HEADER_KEY = "action_mlp"
 
 
@@ -18,10 +20,10 @@ class UnreadableError(Exception):
     """The file is missing, damaged or not one of ours."""
 
 
-def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Any) -> None:
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Any, *, durable: bool = True) -> None:
     # Copied, because safetensors refuses tensors that share memory.
     own = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    with replacing(path) as partial:
+    with replacing(path, durable=durable) as partial:
         partial.touch()
         mode = partial.stat().st_mode  # safetensors would leave the file readable by its owner alone
         try:
@@ -34,6 +36,11 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Any) -> Non
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
     """The tensors, which are mapped and not yet read, and the header."""
     try:
+        with path.open("rb") as start:
+            if int.from_bytes(start.read(8), "little") > MAX_HEADER_BYTES:
+                raise UnreadableError(
+                    f"it is no safetensors file, or its header is over {MAX_HEADER_BYTES >> 20} MiB"
+                )
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
             if _HEADER_KEY not in metadata:
@@ -41,5 +48,5 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
             return {name: file.get_tensor(name) for name in file.offset_keys()}, json.loads(
                 metadata[_HEADER_KEY]
             )
-    except (OSError, SafetensorError, ValueError) as error:
+    except (OSError, SafetensorError, ValueError, RuntimeError) as error:
         raise UnreadableError(str(error)) from error

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 import cv2
@@ -13,14 +13,19 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def single_threaded() -> AbstractContextManager[None]:
+    """One thread for each library, so that sums round alike on any core count."""
+    return library_threads(1)
+
+
 @contextmanager
-def single_threaded() -> Iterator[None]:
-    """Hold torch, OpenCV and BLAS to one thread each, so that sums round alike on any core count."""
+def library_threads(count: int) -> Iterator[None]:
+    """Hold torch, OpenCV and BLAS to ``count`` threads each."""
     torch_threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
+    torch.set_num_threads(count)
+    cv2.setNumThreads(count)
     try:
-        with threadpool_limits(1):
+        with threadpool_limits(count):
             yield
     finally:
         torch.set_num_threads(torch_threads)

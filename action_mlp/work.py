@@ -28,6 +28,10 @@ class Work:
         self.workers: int = min(cpu_count(), _MAX_AUTO_WORKERS) if workers is None else max(workers, 1)
         self.seed = seed
 
+    def limit(self, cpus: int) -> None:
+        """Use no more workers than so many cores, of a machine that is shared."""
+        self.workers = max(min(self.workers, cpus), 1)
+
 
 def pick_device(name: str) -> torch.device:
     """``auto`` is a GPU if there is one."""

@@ -14,6 +14,10 @@ cache: null            # default: action_mlp under $XDG_CACHE_HOME or ~/.cache
 workers: null          # default: one a core, at most 8
 device: auto           # auto, cpu, cuda or cuda:N
 seed: 0
+fold: null             # run only this fold, counted from 0; `action-mlp merge` joins the folds
+devices: 1             # above 1, so many processes a node share the extraction through Lightning's DDP
+nodes: 1
+job_cpus: null         # a cap on workers and threads; a parallel sweep sets it to each job's share
 
 hydra:
   run:
@@ -22,3 +26,6 @@ hydra:
     dir: ${out}
     subdir: ${hydra.job.num}
   output_subdir: null
+  callbacks:
+    shared_work:
+      _target_: action_mlp.sweeps.SharedWork

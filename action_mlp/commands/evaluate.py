@@ -19,7 +19,9 @@ def _run(args: Namespace) -> None:
     from action_mlp.data.modules import FolderDataModule
     from action_mlp.experiment.run import evaluate
     from action_mlp.experiment.run_folder import RunFolder
+    from action_mlp.fingerprint import digest
 
     model = load_model(args, args.cache)
-    folder = RunFolder(args.out, overwrite=args.overwrite, how_to_overwrite="--overwrite")
+    command = digest("evaluate", str(args.model), str(args.data))
+    folder = RunFolder(args.out, overwrite=args.overwrite, how_to_overwrite="--overwrite", command=command)
     evaluate(model, FolderDataModule(args.data), folder)

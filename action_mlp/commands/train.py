@@ -13,6 +13,7 @@ def add_to(commands: Commands) -> None:
     parser.add_argument("overrides", nargs="*", help="Hydra overrides, such as pipeline=mds flow=dis")
     parser.add_argument("--out", type=Path, help="the run folder (default: a new one under runs/)")
     parser.add_argument("--test", type=Path, metavar="DATA", help="test on these clips instead of on folds")
+    parser.add_argument("--config-dir", type=Path, metavar="DIR", help="your own option files and stages")
     parser.set_defaults(command=_run)
 
 
@@ -24,7 +25,7 @@ def _run(args: Namespace) -> None:
     roots = [word for word in words if "=" not in word or Path(word).exists()]
     if len(roots) > 1:
         raise InputError(f"expected one folder or manifest, got {' and '.join(roots)}")
-    config = compose_config([word for word in words if word not in roots])
+    config = compose_config([word for word in words if word not in roots], args.config_dir)
     # As paths, which OmegaConf neither parses nor interpolates.
     if roots:
         config.data.root = Path(roots[0])

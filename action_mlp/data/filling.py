@@ -1,12 +1,13 @@
 """Filling the cache: each recording that lacks features is decoded once, by one worker."""
 
 import logging
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import torch
-from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from action_mlp.data.cache import Cache
@@ -17,9 +18,14 @@ from action_mlp.errors import VideoError
 from action_mlp.extraction import Extraction, Span
 from action_mlp.features import Features
 from action_mlp.fingerprint import digest, file_digest, stage_digest, tensors_digest
-from action_mlp.threads import single_threaded
+from action_mlp.processes import share_jobs
 
 log = logging.getLogger(__name__)
+
+_RESERVE_BYTES = 100e6
+_CLIPS_BEFORE_FORECAST = 16
+
+Identity = tuple[str, Span]  # a recording's content, and the frames taken from it
 
 
 @dataclass(frozen=True)
@@ -32,48 +38,55 @@ class Filled:
 @dataclass
 class _Job:
     recording: Path | Clip
-    missing: dict[Span, dict[str, str]] = field(default_factory=dict)  # the keys to fill, by set name
+    keys: dict[Identity, dict[str, str]] = field(default_factory=dict)  # of each clip's sets, by name
+
+
+@dataclass
+class _Outcome:
+    clips: dict[Identity, CachedClip] = field(default_factory=dict)
+    causes: dict[Identity, str] = field(default_factory=dict)  # of those that failed
+    written_bytes: int = 0
 
 
 def fill_cache(
     extraction: Extraction, videos: Sequence[Segment | Clip], cache: Cache, device: torch.device, workers: int
 ) -> Filled:
-    """Extract whatever the cache lacks of these videos."""
+    """Extract whatever the cache lacks of these videos. Their entries stay while the source lives."""
     shared = stage_digest(extraction.preprocess)
     stages = {name: digest(shared, stage_digest(stage)) for name, stage in extraction.by_name.items()}
     identities, broken = _identify(videos)
-    keys = {i: {name: digest(of, stage) for name, stage in stages.items()} for i, of in identities.items()}
+    keys = {of: {name: digest(of, stage) for name, stage in stages.items()} for of in identities.values()}
+    lease = cache.space.lease(key for own in keys.values() for key in own.values())
 
+    found: dict[Identity, CachedClip] = {}
     jobs: dict[str, _Job] = {}
-    for i, (content, span) in identities.items():
-        if missing := {name: key for name, key in keys[i].items() if cache.read_set(key) is None}:
-            video = videos[i]
-            # Absolute, because a worker from an earlier call may stand in another folder.
-            job = jobs.setdefault(content, _Job(video if isinstance(video, Clip) else video.path.absolute()))
-            job.missing[span] = missing
-    failures = _run_jobs(extraction, jobs, cache, device, workers)
-    broken |= {i: failures[identity] for i, identity in identities.items() if identity in failures}
+    for identity, video in {identity: videos[i] for i, identity in identities.items()}.items():
+        if clip := _cached(extraction, cache, identity, keys[identity]):
+            found[identity] = clip
+        else:
+            job = jobs.setdefault(identity[0], _Job(video if isinstance(video, Clip) else video.path))
+            job.keys[identity] = keys[identity]
+    # In the order of their digests, the first jobs are a fair sample for the forecast of disk space.
+    made = _run_jobs(extraction, [jobs[content] for content in sorted(jobs)], cache, device, workers)
+    found |= made.clips
+    broken |= {i: made.causes[identity] for i, identity in identities.items() if identity in made.causes}
 
-    clips = [_cached(extraction, cache, digest(identities[i]), keys[i]) for i in keys if i not in broken]
+    clips = {i: found[identity] for i, identity in identities.items() if i not in broken}
     for i in sorted(broken):
         log.warning("Skipped %s: %s", videos[i], broken[i])
-    for i, clip in zip((i for i in keys if i not in broken), clips, strict=True):
+    for i, clip in clips.items():
         if clip.problem:
             log.warning("Cannot use %s: %s", videos[i], clip.problem)
-    extracted = sum(len(job.missing) for job in jobs.values()) - len(failures)
-    log.info(
-        "%d clips: %d extracted, %d cached, %d broken",
-        len(videos),
-        extracted,
-        len(clips) - extracted,
-        len(broken),
-    )
-    return Filled(FeatureSource(cache, extraction, clips, device, tuple(stages)), broken, extracted)
+    extracted = len(made.clips)
+    counts = len(videos), extracted, len(clips) - extracted, len(broken)
+    log.info("%d clips: %d extracted, %d cached, %d broken", *counts)
+    source = FeatureSource(cache, extraction, list(clips.values()), device, tuple(stages), leases=(lease,))
+    return Filled(source, broken, extracted)
 
 
-def _identify(videos: Sequence[Segment | Clip]) -> tuple[dict[int, tuple[str, Span]], dict[int, str]]:
-    """Each video's content and frame range, or else why it cannot be opened."""
-    identities: dict[int, tuple[str, Span]] = {}
+def _identify(videos: Sequence[Segment | Clip]) -> tuple[dict[int, Identity], dict[int, str]]:
+    """Each video's identity, or else why it cannot be opened."""
+    identities: dict[int, Identity] = {}
     broken, files = {}, {}
     for i, video in enumerate(videos):
         if isinstance(video, Clip):
@@ -89,46 +102,76 @@ def _identify(videos: Sequence[Segment | Clip]) -> tuple[dict[int, tuple[str, Sp
 
 
 def _run_jobs(
-    extraction: Extraction, jobs: Mapping[str, _Job], cache: Cache, device: torch.device, workers: int
-) -> dict[tuple[str, Span], str]:
+    extraction: Extraction, jobs: Sequence[_Job], cache: Cache, device: torch.device, workers: int
+) -> _Outcome:
+    made = _Outcome()
     if not jobs:
-        return {}
-    in_memory = any(
-        isinstance(job.recording, Clip) for job in jobs.values()
-    )  # too large to send to a process
-    parallel = Parallel(
-        min(workers, len(jobs)), prefer="threads" if in_memory else "processes", return_as="generator"
-    )
-    failures: dict[tuple[str, Span], str] = {}
-    total = sum(len(job.missing) for job in jobs.values())
-    with single_threaded(), tqdm(total=total, desc="Extracting", unit="clip", mininterval=1) as bar:
-        results = parallel(delayed(_extract)(extraction, job, cache, device) for job in jobs.values())
-        for (content, job), causes in zip(jobs.items(), results, strict=True):
-            failures |= {(content, span): cause for span, cause in causes.items()}
-            bar.update(len(job.missing))
-    return failures
+        return made
+    _require_space(cache, 0)
+    total = sum(len(job.keys) for job in jobs)
+    log.info("Extracting %d clips", total)
+    bar = tqdm(total=total, desc="Extracting", unit="clip", mininterval=1, disable=None)  # on terminals only
+
+    def finished(job: _Job, outcome: _Outcome) -> None:
+        made.clips |= outcome.clips
+        made.causes |= outcome.causes
+        made.written_bytes += outcome.written_bytes
+        bar.update(len(job.keys))
+        done = len(made.clips) + len(made.causes)
+        if _CLIPS_BEFORE_FORECAST <= done < total:
+            _require_space(cache, made.written_bytes / done * (total - done))
+
+    in_memory = any(isinstance(job.recording, Clip) for job in jobs)  # too large to send to a process
+    with bar:
+        work = partial(_extract, extraction, cache, device)
+        share_jobs(work, jobs, finished, workers=workers, processes=not in_memory)
+    return made
 
 
-def _extract(extraction: Extraction, job: _Job, cache: Cache, device: torch.device) -> dict[Span, str]:
-    """Fill in one recording's spans. Returns the causes for those that failed."""
-    spans = list(job.missing)
-    names = sorted({name for missing in job.missing.values() for name in missing})
-    pieces = [job.recording] if isinstance(job.recording, Clip) else decode(job.recording)
-    unfinished, cause = set(spans), "the recording ends before this segment does"
-    try:
-        with single_threaded(), torch.no_grad():
-            for span, features in extraction.spans(pieces, device, spans, names):
-                for name, key in job.missing[span].items():
-                    cache.write_set(key, features[name], features.info)
-                unfinished.remove(span)
-    except VideoError as error:
-        cause = error.cause
-    return dict.fromkeys(unfinished, cause)
+def _require_space(cache: Cache, forecast_bytes: float) -> None:
+    needed, free = forecast_bytes + _RESERVE_BYTES, shutil.disk_usage(cache.folder).free
+    if needed > free:
+        raise OSError(
+            f"{cache.folder}: extraction needs about {needed / 1e6:,.0f} MB more, but the disk has "
+            f"{free / 1e6:,.0f} MB free. Make room (action-mlp cache --clear), or set cache= to another disk"
+        )
 
 
-def _cached(extraction: Extraction, cache: Cache, content: str, keys: Mapping[str, str]) -> CachedClip:
+def _extract(extraction: Extraction, cache: Cache, device: torch.device, job: _Job) -> _Outcome:
+    """Fill in one recording's clips, except the sets that are there by now."""
+    outcome, cause = _Outcome(), "the recording ends before this segment does"
+    missing = {
+        span: lacking
+        for (_, span), keys in job.keys.items()
+        if (lacking := {name: key for name, key in keys.items() if cache.read_set(key) is None})
+    }
+    if missing:
+        names = sorted({name for lacking in missing.values() for name in lacking})
+        try:
+            pieces = [job.recording] if isinstance(job.recording, Clip) else decode(job.recording)
+            with torch.no_grad():
+                for span, features in extraction.spans(pieces, device, list(missing), names):
+                    for name, key in missing.pop(span).items():
+                        outcome.written_bytes += cache.write_set(key, features[name], features.info)
+        except VideoError as error:
+            cause = error.cause
+    for identity, keys in job.keys.items():
+        if identity[1] in missing:
+            outcome.causes[identity] = cause
+        elif clip := _cached(extraction, cache, identity, keys):
+            outcome.clips[identity] = clip
+        else:
+            raise OSError(f"the cache in {cache.folder} does not give back what was just written to it")
+    return outcome
+
+
+def _cached(
+    extraction: Extraction, cache: Cache, identity: Identity, keys: Mapping[str, str]
+) -> CachedClip | None:
     sets = {}
     for name, key in keys.items():
-        rows, info = cache.require_set(key)
+        if (entry := cache.read_set(key)) is None:
+            return None
+        rows, info = entry
         sets[name] = extraction.by_name[name].select(rows)
-    return CachedClip(content, keys, info, extraction.problem(Features(sets, info)))
+    return CachedClip(digest(identity), keys, info, extraction.problem(Features(sets, info)))

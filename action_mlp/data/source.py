@@ -40,6 +40,7 @@ class FeatureSource(Sequence[Features]):
     device: torch.device
     names: tuple[str, ...]  # the sets that an item holds
     derived: Mapping[str, _Derived] = field(default_factory=dict)
+    leases: tuple[object, ...] = ()  # keep its entries in the cache for as long as it lives
 
     def __len__(self) -> int:
         return len(self.clips)
@@ -62,7 +63,11 @@ class FeatureSource(Sequence[Features]):
     def annotated(self, annotator: Annotator, *, keep: bool) -> "FeatureSource":
         """Add a fitted annotator's set, made when first read and, with ``keep``, cached."""
         derived = {**self.derived, annotator.name: _Derived(annotator, stage_digest(annotator), keep)}
-        return replace(self, names=(*self.names, annotator.name), derived=derived)
+        source = replace(self, names=(*self.names, annotator.name), derived=derived)
+        if not keep:
+            return source
+        lease = self.cache.space.lease([source._key(clip, annotator.name) for clip in self.clips])
+        return replace(source, leases=(*self.leases, lease))
 
     def digest(self) -> str:
         """Of everything that the items hold."""

@@ -1,7 +1,7 @@
 """Running a protocol's folds, and testing a stored model."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 from action_mlp.data.clips import Fold, LabelledClip
@@ -11,8 +11,10 @@ from action_mlp.data.modules import ClipDataModule
 from action_mlp.data.protocols import Official, Protocol
 from action_mlp.data.source import FeatureSource, Label
 from action_mlp.errors import InputError
-from action_mlp.experiment.metrics import HEADLINE, averaged, score
-from action_mlp.experiment.run_folder import RunFolder, Tested
+from action_mlp.experiment.ranks import Ranks
+from action_mlp.experiment.results import Results, Tested, score_rows
+from action_mlp.experiment.run_folder import RunFolder
+from action_mlp.fingerprint import digest, recipe_digest
 from action_mlp.recognizer import ActionRecognizer
 from action_mlp.timing import Stopwatch
 
@@ -34,16 +36,37 @@ def run_experiment(
     *,
     refit: bool = True,
     share_codebook: bool = False,
+    only_fold: int | None = None,
+    ranks: Ranks | None = None,
     config_yaml: str = "",
-) -> dict[str, Any]:
-    """Fit and test ``model`` on each fold, then fit it on all training clips. Returns the metrics."""
+) -> dict[str, Any] | None:
+    """Fit and test ``model`` on each fold, then fit it on all training clips.
+
+    Returns the metrics, or ``None`` in a process that only helps to extract.
+
+    Args:
+        only_fold: Run just the fold at this place, for a later merge. Only fold 0 refits.
+        ranks: The processes that share the extraction.
+    """
     stopwatch = Stopwatch()
     data.setup()
     chosen = data.resolve(protocol)
     _announce(data, chosen)
-    chosen.split(data.clips, model.work.seed)  # refuses an impossible split before the long work
+    _picked(chosen.split(data.clips, model.work.seed), only_fold)  # refuses before the long work
+    with stopwatch.timing("extract"):
+        by_ranks = (ranks or Ranks()).fill(model, [clip.video for clip in data.clips])
+    if by_ranks is None:
+        return None
     extracted = _extract(model, data.clips, stopwatch)
+    extracted.summary["clips"]["extracted"] += by_ranks
     clips, source = extracted.clips, extracted.source
+    folds = chosen.split(clips, model.work.seed)
+    identity = {
+        "fingerprint": _fingerprint(model, extracted, folds, folder.command),
+        "fold": None if only_fold is None else {"index": only_fold, "count": len(folds)},
+    }
+    if metrics := folder.finished(identity):
+        return metrics
     shared = (
         source.subset(i for i, clip in enumerate(source.clips) if not clip.problem)
         if share_codebook
@@ -51,8 +74,8 @@ def run_experiment(
     )
 
     tested: list[Tested] = []
-    per_fold = []
-    for fold in chosen.split(clips, model.work.seed):
+    train_sizes = {}
+    for fold in _picked(folds, only_fold):
         sides = _sides(source, clips, fold)
         model.fit_features(sides.train, shared=shared, stopwatch=stopwatch)
         with stopwatch.timing("test"):
@@ -61,22 +84,25 @@ def run_experiment(
             Tested(clips[i], prediction, fold.name)
             for i, prediction in zip(fold.test, predictions, strict=True)
         ]
-        figures = {name: value for name, value in _score(rows).items() if name in HEADLINE}
-        per_fold.append({"fold": fold.name, "train": len(sides.train.labels), "test": len(rows), **figures})
-        log.info("Fold %s: accuracy %.1f%% on %d clips", fold.name, 100 * figures["accuracy"], len(rows))
+        train_sizes[fold.name] = len(sides.train.labels)
+        log.info(
+            "Fold %s: accuracy %.1f%% on %d clips", fold.name, 100 * score_rows(rows)["accuracy"], len(rows)
+        )
         tested += rows
+    refit = refit and not only_fold
     if refit:
         train, test = ([i for i, clip in enumerate(clips) if clip.test == side] for side in (False, True))
         model.fit_features(FoldDataModule(source, clips, Fold("all", train, test)).train, stopwatch=stopwatch)
 
-    metrics = _score(tested) if tested else dict.fromkeys(HEADLINE)
-    if isinstance(protocol, Official) and data.averages_folds:
-        metrics |= {"pooled": {name: metrics[name] for name in HEADLINE}, **averaged(per_fold)}
-    metrics |= {"per_fold": per_fold, "protocol": chosen.name, "groups": data.group_source}
-    metrics |= {"shared_codebook": share_codebook, **extracted.summary, "seconds": stopwatch.seconds}
-    folder.write_training(model if refit else None, config_yaml)
-    folder.write_results(tested, data.classes, metrics)
-    return metrics
+    facts: dict[str, Any] = {
+        "protocol": chosen.name,
+        "groups": data.group_source,
+        "shared_codebook": share_codebook,
+    }
+    facts |= {**extracted.summary, "seconds": stopwatch.seconds, **identity}
+    averages = isinstance(protocol, Official) and data.averages_folds
+    results = Results(tested, data.classes, train_sizes, averages, facts)
+    return folder.write(results, config_yaml=config_yaml, save_model=model.save if refit else None)
 
 
 def evaluate(model: ActionRecognizer, data: ClipDataModule, folder: RunFolder) -> dict[str, Any]:
@@ -99,9 +125,24 @@ def evaluate(model: ActionRecognizer, data: ClipDataModule, folder: RunFolder) -
         label = None if prediction.label is None else str(prediction.label)
         scores: dict[Label, float] = {str(name): value for name, value in prediction.scores.items()}
         tested.append(Tested(clip, replace(prediction, label=label, scores=scores), "test"))
-    metrics = _score(tested) | extracted.summary | {"seconds": stopwatch.seconds}
-    folder.write_results(tested, classes, metrics)
-    return metrics
+    return folder.write(
+        Results(tested, classes, {}, False, extracted.summary | {"seconds": stopwatch.seconds})
+    )
+
+
+def _picked(folds: list[Fold], index: int | None) -> list[Fold]:
+    if index is None:
+        return folds
+    if not 0 <= index < len(folds):
+        raise InputError(f"there is no fold={index}: the protocol gives {len(folds)} folds, counted from 0")
+    return [folds[index]]
+
+
+def _fingerprint(model: ActionRecognizer, extracted: _Extracted, folds: list[Fold], command: str) -> str:
+    """The same for runs of the same stages and settings on the same clips and folds."""
+    stages = [recipe_digest(stage) for stage in (model.encoder, model.classifier)]
+    clips = [(str(clip.video), clip.label, clip.group, clip.test) for clip in extracted.clips]
+    return digest(command, stages, extracted.source.digest(), clips, [astuple(fold) for fold in folds])
 
 
 def _announce(data: ClipDataModule, protocol: Protocol) -> None:
@@ -144,7 +185,3 @@ def _sides(source: FeatureSource, clips: list[LabelledClip], fold: Fold) -> Fold
     if both := {clips[i].group for i in fold.train} & {clips[i].group for i in fold.test} - {None}:
         log.warning("The given split has %d groups on both sides, so its scores may be optimistic", len(both))
     return sides
-
-
-def _score(rows: list[Tested]) -> dict[str, Any]:
-    return score([row.clip.label for row in rows], [row.prediction for row in rows])

@@ -13,6 +13,7 @@ from action_mlp.cli import main
 from action_mlp.data.modules import FolderDataModule
 from action_mlp.data.protocols import LeaveOneGroupOut
 from action_mlp.data.video import write_video
+from action_mlp.experiment.results import Results
 from action_mlp.experiment.run_folder import RunFolder
 from tests import tiny
 
@@ -188,8 +189,7 @@ def test_two_runs_that_started_in_one_folder_both_keep_their_results(tmp_path):
     folders = [RunFolder(tmp_path / "run", overwrite=False, how_to_overwrite="") for _ in range(2)]
 
     for seed, folder in enumerate(folders):
-        folder.write_training(None, "")
-        folder.write_results([], [], {"seed": seed})
+        folder.write(Results([], [], {}, False, {"seed": seed}), config_yaml="")
 
     assert [json.loads(path.read_text())["seed"] for path in sorted(tmp_path.glob("*/metrics.json"))] == [
         0,

@@ -1,0 +1,56 @@
+"""A run's results: what each fold gave, and the metrics that they add up to."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from action_mlp.data.clips import LabelledClip, Segment
+from action_mlp.experiment.metrics import HEADLINE, averaged, score
+from action_mlp.recognizer import Prediction
+
+
+@dataclass(frozen=True)
+class Tested:
+    clip: LabelledClip
+    prediction: Prediction
+    fold: str
+
+
+def score_rows(rows: Sequence[Tested]) -> dict[str, Any]:
+    return score([row.clip.label for row in rows], [row.prediction for row in rows])
+
+
+@dataclass(frozen=True)
+class Results:
+    tested: list[Tested]
+    classes: list[str]
+    train_sizes: dict[str, int]  # by the name of each fold that was run
+    averages_folds: bool
+    facts: dict[str, Any]  # the rest of the metrics
+
+    def metrics(self) -> dict[str, Any]:
+        per_fold = []
+        for fold, size in self.train_sizes.items():
+            rows = [row for row in self.tested if row.fold == fold]
+            figures = {name: value for name, value in score_rows(rows).items() if name in HEADLINE}
+            per_fold.append({"fold": fold, "train": size, "test": len(rows), **figures})
+        metrics = score_rows(self.tested) if self.tested else dict.fromkeys(HEADLINE)
+        if self.averages_folds:
+            metrics |= {"pooled": {name: metrics[name] for name in HEADLINE}, **averaged(per_fold)}
+        return metrics | {"per_fold": per_fold} | self.facts
+
+    def to_json(self) -> str:
+        """Exact, unlike the table of predictions, whose scores are rounded."""
+        return json.dumps(vars(self) | {"tested": [asdict(row) for row in self.tested]}, default=str)
+
+    @staticmethod
+    def from_json(text: str) -> "Results":
+        fields = json.loads(text)
+        return Results(**fields | {"tested": [_tested(**row) for row in fields["tested"]]})
+
+
+def _tested(clip: dict[str, Any], prediction: dict[str, Any], fold: str) -> Tested:
+    video = Segment(**clip["video"] | {"path": Path(clip["video"]["path"])})
+    return Tested(LabelledClip(**clip | {"video": video}), Prediction(**prediction), fold)
