@@ -22,7 +22,8 @@ def as_videos(videos: Iterable[Video], fps: float | None) -> list[Segment | Clip
     """Check a batch tensor, or a list of tensors, clips and paths. ``fps`` is that of the tensors."""
     if isinstance(videos, Tensor) and videos.ndim != 5:
         raise InputError(
-            f"a batch must be (B, T, 3, H, W), got {tuple(videos.shape)}; for one clip pass [frames]"
+            f"a batch must be (B, T, 3, H, W), got {tuple(videos.shape)}; "
+            f"for one clip pass [frames], with frames {_EXPECTED}"
         )
     if isinstance(videos, str | os.PathLike | Clip):
         raise InputError(f"expected a list of videos; for one pass [{videos!r}]")
@@ -40,15 +41,17 @@ def as_video(video: Video, fps: float | None) -> Segment | Clip:
         raise InputError(
             f"a video must be a path, a Clip or a tensor {_EXPECTED}; got {type(video).__name__}"
         )
-    if not 0 < video.fps < math.inf:
-        raise InputError(f"fps must be above 0, got {video.fps}")
+    if isinstance(video.fps, str | None) or not 0 < video.fps < math.inf:
+        raise InputError(f"fps must be a number above 0, got {video.fps!r}")
     _check_frames(video.frames.detach())
     return Clip(video.frames, float(video.fps))
 
 
 def _check_frames(frames: Tensor) -> None:
     if frames.ndim != 4 or frames.shape[1] != 3 or 0 in frames.shape:
-        hint = "; for channels last use .permute(0, 3, 1, 2)" if frames.shape[3:] == (3,) else ""
+        hint = "; for channels last use .movedim(-1, -3)" if frames.shape[3:] == (3,) else ""
+        if frames.ndim == 4 and frames.shape[0] == 3 and not hint:
+            hint = "; for channels before time use .transpose(-4, -3)"
         raise InputError(f"a clip must be {_EXPECTED}; got shape {tuple(frames.shape)}{hint}")
     if frames.dtype == torch.uint8:
         return

@@ -2,13 +2,15 @@
 
 import csv
 import io
+import re
 from collections.abc import Mapping, Sequence
 
+from action_mlp.data.list_files import printable
 from action_mlp.data.source import Label
 from action_mlp.recognizer import Prediction
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_OWN_COLUMNS = ("path", "prediction", "label", "fold", "note")
+_FORMULA = re.compile(r"(?!-\d+\Z)(\s*[=+@-]|\t)")  # a negative class number is none
+_OWN_COLUMNS = ("path", "prediction", "label", "fold", "group", "note")
 
 
 def prediction_csv(
@@ -34,5 +36,6 @@ def prediction_csv(
 
 def _as_text(value: object) -> str:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    text = "" if value is None else str(value)
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+    text = "" if value is None else printable(str(value))
+    text = text.replace("\r", "\\r")  # csv would leave it unquoted, and it would start a row
+    return f"'{text}" if _FORMULA.match(text) else text

@@ -7,7 +7,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Segment:
-    """A video file, or the frames ``[start:stop]`` of one, counted from 0."""
+    """A video file or a folder of numbered images, or the frames ``[start:stop]`` of one, counted from 0."""
 
     path: Path
     start: int = 0
@@ -24,6 +24,12 @@ class LabelledClip:
     label: str
     group: str | None = None  # the person or source; a group is never on both sides of a split
     test: bool = False  # set aside for testing by the data set or the user
+    copy_of: Path | None = None  # another video of the data set with the very same bytes
+
+    @property
+    def recording(self) -> Path:
+        """The same for all segments and copies of a video."""
+        return self.copy_of or self.video.path
 
 
 @dataclass(frozen=True)

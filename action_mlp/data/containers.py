@@ -1,6 +1,5 @@
 """What a media file really holds: its video stream, its rate, and whether it is whole."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, pairwise
@@ -15,11 +14,12 @@ from action_mlp.errors import VideoError
 
 DEFAULT_FPS = 25.0  # for frames that come without a rate
 MAX_SIDE_PX = 8192  # a frame may have as many pixels as a square of this side
+LARGEST = f"{MAX_SIDE_PX}x{MAX_SIDE_PX}"
 
 _NO_VIDEO_FORMATS = ("tty", "concat", "hls", "dash")  # FFmpeg can play text, and lists of other files
 _COUNT_SLACK = 3  # whole AVI files often declare a frame or two more than they hold
 _RATE_FRAMES, _RATE_BYTES = 1000, 32 * 2**20  # the rate is measured over so much of a file's start
-_PAUSE_FRAMES = 10  # a gap of more usual ones than this is a pause, and says nothing about the rate
+_PAUSE_FRAMES, _PAUSE_S = 10, 1.0  # a gap that exceeds both is a pause, and says nothing about the rate
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def opened(path: Path) -> Iterator[av.VideoStream]:
 
 def require_size(path: Path, width: int, height: int) -> None:
     if width * height > MAX_SIDE_PX**2:
-        raise VideoError(path, f"has frames of {width}x{height}; the limit is {MAX_SIDE_PX}x{MAX_SIDE_PX}")
+        raise VideoError(path, f"has frames of {width}x{height}; the limit is {LARGEST}")
 
 
 def rate_and_packets(stream: av.VideoStream) -> tuple[float, Iterator[av.Packet]]:
@@ -82,7 +82,7 @@ def _rate(stream: av.VideoStream, starts: Sequence[float | None]) -> float:
     gaps = [later - earlier for earlier, later in pairwise(at for at in starts if at is not None)]
     if not any(gaps):
         return stated[0]
-    longest = _PAUSE_FRAMES * max(median_low(gaps), 1 / 240)  # webcams deliver frames in bursts
+    longest = max(_PAUSE_FRAMES * median_low(gaps), _PAUSE_S)
     usual = [gap for gap in gaps if gap <= longest]
     measured = len(usual) / sum(usual)
     return next((rate for rate in stated if abs(measured - rate) < 0.1 * rate), measured)
@@ -106,23 +106,24 @@ def require_whole(path: Path, stream: av.VideoStream, fps: float, count: int, la
                 path, f"is cut short: it holds {container.size} of the {declared} bytes that it declares"
             )
     elif name.startswith(("matroska", "flv")):
-        shown = began_s + max(1 / fps, last.duration * tick)
-        if shown < (length := _declared_seconds(stream)) - _COUNT_SLACK / fps:
+        length = (container.duration or 0) / av.time_base
+        least = length - _COUNT_SLACK / fps
+        if (shown := began_s + max(1 / fps, last.duration * tick)) < least and _last_end_s(path) < least:
             raise VideoError(
                 path, f"is cut short: it holds {shown:.1f} of the {length:.1f} s that it declares"
             )
     elif name == "gif" and not path.read_bytes().rstrip(b"\0\r\n").endswith(b"\0;"):
         raise VideoError(path, "is cut short: it lacks the end mark of a GIF")
-    if last.is_corrupt:  # the only sign in a stream that declares no length
+    elif last.is_corrupt:  # the only sign in a stream that declares no length
         raise VideoError(path, "is cut short: its last frame is incomplete")
 
 
-def _declared_seconds(stream: av.VideoStream) -> float:
-    """The video's length, or 0. The container's may be that of sound which runs on a little."""
-    if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
-        return 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
-    container = _container(stream)
-    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0.0
+def _last_end_s(path: Path) -> float:
+    """When the last packet of any stream ends: sound may run on after the pictures."""
+    with opened(path) as stream:
+        packets = _container(stream).demux()
+        ends = (((packet.pts or 0) + (packet.duration or 0)) * (packet.time_base or 0) for packet in packets)
+        return float(max(ends, default=0))
 
 
 def _container(stream: av.VideoStream) -> InputContainer:

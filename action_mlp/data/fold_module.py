@@ -7,22 +7,30 @@ from lightning import LightningDataModule
 from torch.utils.data import DataLoader, StackDataset
 
 from action_mlp.data.clips import Fold, LabelledClip
+from action_mlp.data.copies import leaking
 from action_mlp.data.groups import group_numbers
 from action_mlp.data.source import FeatureSource, LabelledSource
+from action_mlp.errors import InputError
 
 
 class FoldDataModule(LightningDataModule):
     """``train`` and ``test`` are the two sides, and can be read any number of times.
 
-    A clip with the very frames of a test clip is left out of training, and listed in ``copies``.
+    A clip that shares its recording with a test clip is left out of training, and listed in ``copies``.
     """
 
     def __init__(self, source: FeatureSource, clips: Sequence[LabelledClip], fold: Fold) -> None:
         super().__init__()
         everything = LabelledSource(source, [clip.label for clip in clips], group_numbers(clips))
         tested = {source.clips[i].content for i in fold.test}
-        self.copies = [clips[i] for i in fold.train if source.clips[i].content in tested]
-        self.train = everything.subset([i for i in fold.train if source.clips[i].content not in tested])
+        left_out = leaking(clips, fold) | {i for i in fold.train if source.clips[i].content in tested}
+        if left_out and len(left_out) == len(fold.train):
+            raise InputError(
+                f"nothing is left to train on: every training clip, such as {clips[fold.train[0]].video}, "
+                "is a copy or a part of a video that is tested on"
+            )
+        self.copies = [clips[i] for i in sorted(left_out)]
+        self.train = everything.subset([i for i in fold.train if i not in left_out])
         self.test = everything.subset(fold.test)
 
     def train_dataloader(self) -> DataLoader[Any]:

@@ -4,6 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
 from action_mlp.data.clips import LabelledClip
 from action_mlp.errors import InputError
 
@@ -11,6 +15,7 @@ WEIZMANN_NAME = r"^(daria|denis|eli|ido|ira|lena|lyova|moshe|shahar)_"
 KNOWN_NAMES = {
     "UCF101": r"^v_.+_g(\d+)_c\d+$",
     "UCF11": r"^v_.+_(\d\d)_\d\d$",
+    "HMDB51": r"^(.+)_[fuhl]_[cn]m_np\d+_(?:fr|ba|le|ri)_(?:goo|med|bad)_\d+$",
     "KTH": r"^(person\d+)_",
     "Weizmann": WEIZMANN_NAME,
 }
@@ -39,11 +44,25 @@ def with_groups(clips: Sequence[LabelledClip], pattern: str | None) -> tuple[lis
     return [replace(clip, group=group) for clip, (_, group) in zip(clips, named, strict=True)], source
 
 
+def group_name(clip: LabelledClip) -> str:
+    """A clip without a group is grouped with the other segments and copies of its video."""
+    return clip.group or str(clip.recording)
+
+
 def group_numbers(clips: Sequence[LabelledClip]) -> list[int]:
-    """Number the groups from 0. A clip without one is grouped with the other segments of its file."""
-    names = [(clip.group is None, clip.group or str(clip.video.path)) for clip in clips]
+    """Number the groups from 0, after joining those that share a file.
+
+    Copies in two named groups do not join them: a few stray copies would chain most groups into one.
+    """
+    names = [(clip.group is None, group_name(clip)) for clip in clips]
     numbers = {name: number for number, name in enumerate(sorted(set(names)))}
-    return [numbers[name] for name in names]
+    own = [numbers[name] for name in names]
+    if not own:
+        return []
+    files = [clip.video.path if clip.group else clip.recording for clip in clips]
+    of_file = dict(zip(files, own, strict=True))
+    links = coo_array((np.ones(len(own)), (own, [of_file[file] for file in files])), (len(numbers),) * 2)
+    return connected_components(links, directed=False)[1][own].tolist()
 
 
 def _by_known_name(clip: LabelledClip) -> tuple[str, str | None]:

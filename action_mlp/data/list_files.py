@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -56,7 +57,21 @@ def table_rows(
 
 def tidy_name(text: str) -> str:
     """Names that look alike must be equal, whatever spaces and accents they were typed with."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", printable(text)).split())
+
+
+def printable(text: str) -> str:
+    """A file name that is not UTF-8 cannot be written as it is; its odd bytes become escapes."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def listed_path(text: str) -> Path:
+    """A path as a list gives it, perhaps from Windows."""
+    if re.match(r"[a-z][a-z0-9+.-]+://", text, re.IGNORECASE):
+        raise InputError(f"{text} is an address; download the video and give its path")
+    if "\0" in text:
+        raise InputError("the path holds a null character")
+    return Path(text.replace("\\", "/"))
 
 
 def counted_from_one(first: int, last: int) -> tuple[int, int]:
@@ -70,5 +85,5 @@ def require_some_video(path: Path, clips: Sequence[LabelledClip]) -> None:
     """A run reports each missing video. If all are missing, the list points at the wrong place."""
     if not clips:
         raise InputError(f"{path}: lists no clips")
-    if not any(os.path.isfile(clip.video.path) for clip in clips):  # noqa: PTH113  # Path's raises on long names
+    if not any(os.path.exists(clip.video.path) for clip in clips):  # noqa: PTH110  # Path's raises on long names
         raise InputError(f"{path}: none of the videos that it lists is there, such as {clips[0].video.path}")

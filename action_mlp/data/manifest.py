@@ -14,11 +14,14 @@ from action_mlp.data.layouts import SPLIT_NAMES, tested_split
 from action_mlp.data.list_files import (
     DELIMITERS,
     at_line,
+    listed_path,
     read_lines,
     require_some_video,
     table_rows,
     tidy_name,
 )
+from action_mlp.data.plain_lists import is_plain_list, read_plain_list
+from action_mlp.data.split_files import HMDB51_LIST
 from action_mlp.data.video import VIDEO_SUFFIXES, frame_edges
 from action_mlp.errors import InputError, VideoError
 
@@ -30,15 +33,36 @@ _HEADER_WITHIN = 50  # lines; titles and notes may come first
 Row = Mapping[str, str]  # by column; an absent column reads as empty
 
 
-def read_manifest(manifest: Path) -> list[LabelledClip]:
-    """The clips in the table's order. Videos are opened only for rows that give an interval.
+def read_manifest(manifest: Path, videos: Path | None = None) -> list[LabelledClip]:
+    """The clips in the order of a table, or of a plain list. Videos are opened only for intervals.
+
+    Args:
+        videos: Where relative paths start, if not at the manifest.
 
     Raises:
         InputError: The table cannot be used, or none of its videos exists. Some may be missing.
     """
     if manifest.suffix.lower() in VIDEO_SUFFIXES | {".ods", ".xls", ".xlsx"}:
         raise InputError(f"{manifest}: expected a folder of class folders, or a table saved as CSV or TSV")
-    rows = _rows(manifest)
+    if HMDB51_LIST.fullmatch(manifest.name):  # its 0, 1 and 2 would pass for labels
+        raise InputError(f"{manifest}: is one class of an HMDB51 split; give its folder to data=hmdb51")
+    lines = read_lines(manifest)
+    if header := _find_header(lines):
+        clips = _table_clips(manifest, _rows(manifest, lines, *header), videos or manifest.parent)
+    elif is_plain_list(manifest, lines):
+        clips = read_plain_list(manifest, lines, videos)
+    else:
+        raise InputError(
+            f"{manifest}: found no header row with the columns path and label, separated by commas, "
+            "semicolons or tabs, in UTF-8; nor does it begin like a list of 'path label' lines"
+        )
+    require_some_video(manifest, clips)
+    _warn_of_near_twins(manifest, "label", (clip.label for clip in clips))
+    _warn_of_near_twins(manifest, "group", (clip.group or "" for clip in clips))
+    return clips
+
+
+def _table_clips(manifest: Path, rows: Mapping[int, Row], videos: Path) -> list[LabelledClip]:
     tested = tested_split(SPLIT_NAMES.get(row["split"].lower(), "") for row in rows.values())
     edges = cache(_edges_if_readable)
     clips = []
@@ -47,18 +71,13 @@ def read_manifest(manifest: Path) -> list[LabelledClip]:
             for name in ("path", "label"):
                 if not row[name]:
                     raise InputError(f"the {name} is empty")
-            video = _segment(manifest.parent / row["path"].replace("\\", "/"), row, edges)
+            video = _segment(videos / listed_path(row["path"]), row, edges)
             clips.append(LabelledClip(video, row["label"], row["group"] or None, _split(row) == tested))
-    require_some_video(manifest, clips)
-    for name in ("label", "group"):
-        _warn_of_near_twins(manifest, name, (row[name] for row in rows.values()))
     return clips
 
 
-def _rows(manifest: Path) -> dict[int, Row]:
+def _rows(manifest: Path, lines: Sequence[str], skip: int, delimiter: str) -> dict[int, Row]:
     """By line number."""
-    lines = read_lines(manifest)
-    skip, delimiter = _find_header(manifest, lines)
     table = table_rows(manifest, lines, delimiter, skip)
     number, header = next(table)
     names = [_column(cell) for cell in header]
@@ -88,7 +107,7 @@ def _rows(manifest: Path) -> dict[int, Row]:
     return rows
 
 
-def _find_header(manifest: Path, lines: Sequence[str]) -> tuple[int, str]:
+def _find_header(lines: Sequence[str]) -> tuple[int, str] | None:
     """How many lines come before the header, and the delimiter that it uses."""
     for skip, line in enumerate(lines[:_HEADER_WITHIN]):
         for delimiter in DELIMITERS:
@@ -96,10 +115,7 @@ def _find_header(manifest: Path, lines: Sequence[str]) -> tuple[int, str]:
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
                 if {"path", "label"} <= set(map(_column, cells)):
                     return skip, delimiter
-    raise InputError(
-        f"{manifest}: found no header row with the columns path and label, "
-        "separated by commas, semicolons or tabs, in UTF-8"
-    )
+    return None
 
 
 def _column(title: str) -> str:

@@ -1,6 +1,7 @@
 """Lightning data modules that serve labelled clips."""
 
 import logging
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -8,18 +9,23 @@ from typing import ClassVar
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
-from action_mlp.data import kth, layouts, mpii, protocols
+from action_mlp.data import kth, layouts, mpii, protocols, split_files
 from action_mlp.data.clips import LabelledClip
-from action_mlp.data.groups import with_groups
+from action_mlp.data.copies import with_copies_marked
+from action_mlp.data.groups import group_numbers, with_groups
 from action_mlp.data.manifest import read_manifest
 from action_mlp.data.video import Clip, read_video
-from action_mlp.errors import InputError, require_positive
+from action_mlp.errors import InputError, require_choice, require_positive
 
 log = logging.getLogger(__name__)
 
 
 def _path(value: str | Path) -> Path:
     return Path(str(value)).expanduser()  # Hydra reads a folder called 2024 as a number
+
+
+def _optional_path(value: str | Path | None) -> Path | None:
+    return None if value is None else _path(value)
 
 
 class ClipDataset(Dataset[tuple[Clip, int]]):
@@ -56,7 +62,7 @@ class ClipDataModule(LightningDataModule):
     ) -> None:
         super().__init__()
         self.root = _path(root)
-        self.test_root = None if test_root is None else _path(test_root)
+        self.test_root = _optional_path(test_root)
         self.group_pattern = group_pattern
         self.clips: list[LabelledClip] = []
         self.group_source: str | None = None
@@ -72,7 +78,21 @@ class ClipDataModule(LightningDataModule):
         clips = self._found(self.root)
         if self.test_root is not None:
             clips += [replace(clip, test=True) for clip in self._found(self.test_root)]
-        self.clips, self.group_source = with_groups(clips, self.group_pattern)
+        clips, self.group_source = with_groups(clips, self.group_pattern)
+        self.clips = with_copies_marked(clips)
+        if copies := {clip.video.path: clip.copy_of for clip in self.clips if clip.copy_of}:
+            log.warning(
+                "%d videos are copies of others, and no split will train on one to test the other: %s = %s",
+                len(copies),
+                *next(iter(copies.items())),
+            )
+
+    def untestable_classes(self) -> list[str]:
+        """Those with one group or clip, which no fold can both train on and test."""
+        groups = defaultdict(set)
+        for clip, group in zip(self.clips, group_numbers(self.clips), strict=True):
+            groups[clip.label].add(group)
+        return sorted(label for label in groups if len(groups[label]) == 1)
 
     def resolve(self, protocol: protocols.Protocol) -> protocols.Protocol:
         """The protocol that applies to these clips. Clips set aside for testing are never trained on."""
@@ -83,7 +103,9 @@ class ClipDataModule(LightningDataModule):
                 log.warning("protocol=%s is not used: the data come with their own test clips", protocol.name)
             return protocols.GivenSplit()
         if isinstance(protocol, protocols.Auto):
-            return (protocols.GroupKFold if self.group_source else protocols.KFold)(protocol.folds)
+            protocol = (protocols.GroupKFold if self.group_source else protocols.KFold)(protocol.folds)
+        if protocol == protocols.LeaveOneGroupOut() or isinstance(protocol, protocols.KFold):
+            self._check_rare_classes()
         if not isinstance(protocol, protocols.Official):
             return protocol
         if self.official is None:
@@ -95,6 +117,16 @@ class ClipDataModule(LightningDataModule):
 
     def test_dataloader(self) -> DataLoader[tuple[Clip, int]]:
         return self._loader(test=True)
+
+    def _check_rare_classes(self) -> None:
+        if not (rare := ", ".join(self.untestable_classes())):
+            return
+        if len(self.classes) == 2:  # the fold that tests it would train on one class
+            raise InputError(
+                f"{self.root}: folds need two groups or recordings of each class, but there is one of "
+                f"{rare}; add clips, give a split, or train without testing with protocol=none"
+            )
+        log.warning("There is one group or recording of %s, so folds cannot get those clips right", rare)
 
     def _loader(self, *, test: bool) -> DataLoader[tuple[Clip, int]]:
         clips = [clip for clip in self.clips if clip.test == test]
@@ -108,10 +140,49 @@ class ClipDataModule(LightningDataModule):
 
 
 class FolderDataModule(ClipDataModule):
-    """One folder a class, or a manifest file."""
+    """One folder a class, or a manifest file. ``videos`` is where a manifest's relative paths start."""
+
+    def __init__(
+        self,
+        root: str | Path,
+        *,
+        test_root: str | Path | None = None,
+        group_pattern: str | None = None,
+        videos: str | Path | None = None,
+    ) -> None:
+        super().__init__(root, test_root=test_root, group_pattern=group_pattern)
+        self.videos = _optional_path(videos)
 
     def find(self, root: Path) -> list[LabelledClip]:
-        return read_manifest(root) if root.is_file() else layouts.class_folders(root)
+        return read_manifest(root, self.videos) if root.is_file() else layouts.class_folders(root)
+
+
+class _ThreeSplitsDataModule(ClipDataModule):
+    """Sets aside the test clips of an official ``split``. ``annotations`` is the lists' folder."""
+
+    def __init__(
+        self,
+        root: str | Path,
+        *,
+        test_root: str | Path | None = None,
+        group_pattern: str | None = None,
+        annotations: str | Path | None = None,
+        split: int = 1,
+    ) -> None:
+        super().__init__(root, test_root=test_root, group_pattern=group_pattern)
+        require_choice("data.split", split, (1, 2, 3))
+        self.annotations = _optional_path(annotations)
+        self.split = split
+
+
+class UCF101DataModule(_ThreeSplitsDataModule):
+    def find(self, root: Path) -> list[LabelledClip]:
+        return split_files.ucf101(root, self.annotations, self.split)
+
+
+class HMDB51DataModule(_ThreeSplitsDataModule):
+    def find(self, root: Path) -> list[LabelledClip]:
+        return split_files.hmdb51(root, self.annotations, self.split)
 
 
 class WeizmannDataModule(ClipDataModule):
@@ -159,7 +230,7 @@ class MPIICookingDataModule(ClipDataModule):
     ) -> None:
         super().__init__(root, test_root=test_root, group_pattern=group_pattern)
         require_positive(min_frames=min_frames)
-        self.annotations = None if annotations is None else _path(annotations)
+        self.annotations = _optional_path(annotations)
         self.background = background
         self.min_frames = min_frames
 
@@ -183,7 +254,7 @@ class KTHDataModule(ClipDataModule):
         annotations: str | Path | None = None,
     ) -> None:
         super().__init__(root, test_root=test_root, group_pattern=group_pattern)
-        self.annotations = None if annotations is None else _path(annotations)
+        self.annotations = _optional_path(annotations)
 
     def find(self, root: Path) -> list[LabelledClip]:
         return kth.kth(root, self.annotations)

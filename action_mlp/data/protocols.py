@@ -9,10 +9,13 @@ import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
 from action_mlp.data.clips import Fold, LabelledClip
-from action_mlp.data.groups import group_numbers
+from action_mlp.data.groups import group_name, group_numbers
 from action_mlp.errors import InputError, require_not_negative
 
-_TOO_FEW = "too few groups or clips to hold any out; protocol=none trains without testing"
+_TOO_FEW = (
+    "too few groups or recordings to hold any out; "
+    "set test clips aside with a manifest's split column, or train without testing with protocol=none"
+)
 _HOLDOUT_TRIES = 20
 
 
@@ -66,18 +69,11 @@ class LeaveOneGroupOut(Protocol):
 
     def split(self, clips: Sequence[LabelledClip], seed: int) -> list[Fold]:
         _require_groups(clips, self.name)
-        groups = group_numbers(clips)
-        names = {
-            number: clip.group or str(clip.video.path) for number, clip in zip(groups, clips, strict=True)
-        }
-        if len(names) < 2:
+        groups = [group_name(clip) for clip in clips]
+        if len(set(groups)) < 2:
             raise InputError(f"protocol={self.name} needs at least two groups")
-        wanted = set(names.values()) if self.only is None else _test_groups(clips, self.only)
-        return [
-            _fold(name, [group == number for group in groups])
-            for number, name in sorted(names.items())
-            if name in wanted
-        ]
+        wanted = set(groups) if self.only is None else _test_groups(clips, self.only)
+        return [_fold(name, [group == name for group in groups]) for name in sorted(wanted)]
 
 
 @dataclass(frozen=True)

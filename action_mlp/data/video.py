@@ -18,13 +18,21 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from action_mlp.data.containers import DEFAULT_FPS as DEFAULT_FPS
-from action_mlp.data.containers import opened, rate_and_packets, require_size, require_whole, start_times
+from action_mlp.data.containers import (
+    LARGEST,
+    opened,
+    rate_and_packets,
+    require_size,
+    require_whole,
+    start_times,
+)
 from action_mlp.data.image_folders import frame_files
 from action_mlp.errors import InputError, VideoError, require_not_negative, require_positive
 
+_SQUARE_ENOUGH = 0.01  # encoders note their rounding of the size as a pixel shape
 VIDEO_SUFFIXES = frozenset(
-    {".3gp", ".avi", ".flv", ".gif", ".h264", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg"}
-    | {".mts", ".ogv", ".ts", ".webm", ".wmv"}
+    {".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mkv"}
+    | {".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m"}
 )
 
 
@@ -79,7 +87,9 @@ class _Display:
 
     def __init__(self, path: Path, stream: av.VideoStream, first: av.VideoFrame) -> None:
         self.path = path
-        self.size = max(1, round(first.width * (stream.sample_aspect_ratio or 1))), first.height
+        stretch = stream.sample_aspect_ratio or 1
+        stretch = stretch if abs(stretch - 1) > _SQUARE_ENOUGH else 1
+        self.size = max(1, round(first.width * stretch)), first.height
         require_size(path, *self.size)
         matrix = first.side_data.get("DISPLAYMATRIX")
         # It takes (x, y) to (a x + c y, b x + d y), which covers mirroring as well as turning.
@@ -133,12 +143,14 @@ def _images(folder: Path) -> Iterator[Piece]:
         try:
             with opened(file) as stream:
                 stream.codec_context.options["err_detect"] = "explode"  # else a cut image is padded
-                frames = [frame for packet in rate_and_packets(stream)[1] for frame in packet.decode()]
+                frames = [frame for packet in rate_and_packets(stream)[1] for frame in stream.decode(packet)]
                 if not frames:
                     raise VideoError(file, "is no image")
                 image = _Display(file, stream, frames[0])(frames[0])
         except VideoError as error:
-            raise VideoError(folder, f"its frame {file.name} {error.cause}") from error
+            raise VideoError(
+                folder, f"its image {file.name} is damaged, or is larger than {LARGEST}"
+            ) from error
         size = size or image.shape[2:]
         return image if image.shape[2:] == size else interpolate(image, size, mode="bilinear", antialias=True)
 

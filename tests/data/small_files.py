@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 import torch
 
@@ -14,6 +15,15 @@ def counting_video(path, frames=20, fps=10):
     greys = (torch.arange(frames) * 8 % 256).to(torch.uint8)
     write_video(path, greys.view(-1, 1, 1, 1).expand(-1, 3, 16, 24), fps)
     return path
+
+
+def counting_images(folder, numbers, suffix=".png", prefix=""):
+    """A folder of images that :func:`frame_numbers` reads back as these numbers."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in numbers:
+        _, data = cv2.imencode(suffix.lower(), np.full((16, 24, 3), 8 * number, np.uint8))
+        (folder / f"{prefix}{number}{suffix}").write_bytes(data)
+    return folder
 
 
 def frame_numbers(clip):

@@ -43,6 +43,38 @@ def test_a_class_may_be_called_train(tmp_path):
     assert [(clip.label, clip.test) for clip in clips] == [("bus", False), ("train", False), ("val", False)]
 
 
+def test_split_folders_stay_splits_beside_another_folder(tmp_path, caplog):
+    names = [f"{split}/{label}/a.mp4" for split in ("test", "train") for label in ("run", "sit")]
+
+    clips = class_folders(place(tmp_path, [*names, "unsorted/day 1/b.mp4"]))
+
+    assert [(clip.label, clip.test) for clip in clips] == [
+        (label, test) for test in (True, False) for label in ("run", "sit")
+    ]
+    assert "unsorted/day 1/b.mp4" in caplog.text
+
+
+def test_a_train_folder_alone_holds_the_classes(tmp_path):
+    clips = class_folders(place(tmp_path, ["train/run/a.mp4", "train/sit/b.mp4"]))
+
+    assert [(clip.label, clip.test) for clip in clips] == [("run", False), ("sit", False)]
+
+
+def test_an_empty_class_is_named_and_left_out(tmp_path, caplog):
+    place(tmp_path, ["10/a.mp4", "saute\u0301/a.mp4", "sit/notes.txt", "__MACOSX/10/._a.mp4"])
+
+    assert [clip.label for clip in class_folders(tmp_path)] == ["10", "saut\xe9"]
+    assert caplog.messages == [f"{tmp_path / 'sit'} holds no videos and is left out"]
+
+
+def test_numbered_images_are_a_clip_unless_they_lie_beside_videos(tmp_path):
+    folders = ["run/take.1", "run/day 2/b", "sit"]
+    place(tmp_path, [*(f"{folder}/{i}.jpg" for folder in folders for i in (1, 2)), "sit/day 1/a.mp4"])
+
+    assert [clip.video.path.name for clip in class_folders(tmp_path)] == ["b", "take.1", "a.mp4"]
+    assert find_videos(tmp_path / "run/take.1") == [tmp_path / "run/take.1"]
+
+
 def test_links_are_followed_but_not_in_circles(tmp_path):
     place(tmp_path, ["clips/run/a.mp4", "elsewhere/b.mp4"])
     (tmp_path / "clips/sit").symlink_to(tmp_path / "elsewhere")

@@ -166,6 +166,42 @@ def test_any_label_survives_a_csv_writer(folder, labels, delimiter, quoting):
     assert [clip.label for clip in read_manifest(folder / "written.csv")] == labels
 
 
+@given(
+    spans=st.lists(st.lists(st.integers(0, 19), min_size=2, max_size=2, unique=True).map(sorted), min_size=1),
+    columns=st.permutations(range(4)),
+    delimiter=st.sampled_from(",;\t"),
+    spelling=st.sampled_from(["{0}.{1}", '"{0},{1}"', "0:0{0}.{1}", "0:00:0{0}.{1}00"]),
+    before=st.sampled_from(["", "\ufeff", "A title\n\n"]),
+    end=st.sampled_from(["\n", "\r\n", "\n\n"]),
+)
+def test_any_mixture_of_habits_gives_the_same_frames(
+    folder, spans, columns, delimiter, spelling, before, end
+):
+    rows = [["clips/a.mp4", "run", *(spelling.format(*divmod(at, 10)) for at in span)] for span in spans]
+    lines = [delimiter.join(row[i] for i in columns) for row in [["Path", "LABEL", "start", "End"], *rows]]
+
+    clips = read(folder, before + end.join(lines))
+
+    assert [[clip.video.start, clip.video.stop] for clip in clips] == spans
+
+
+@given(
+    header=st.sampled_from(
+        ["", "path,label,start,end\n", "path;label;split;start_frame\n", "clips/a.mp4 0\n"]
+    ),
+    words=st.lists(
+        st.sampled_from(["clips/a.mp4", "run", "test", "1", "1e99", "x" * 300, *',;"\n\0 :.-/\\'])
+    ),
+)
+def test_any_text_gives_clips_or_one_line_that_names_the_file(folder, header, words):
+    try:
+        outcome = {type(clip) for clip in read(folder, header + "".join(words))}
+    except InputError as error:
+        outcome = [line.startswith(str(folder / "list.csv")) for line in str(error).splitlines()]
+
+    assert outcome in ({LabelledClip}, [True])
+
+
 @given(st.integers(0, 10**7))
 def test_the_three_spellings_of_a_time_agree(milliseconds):
     minutes, seconds = divmod(milliseconds / 1000, 60)

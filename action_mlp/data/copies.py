@@ -1,0 +1,58 @@
+"""Finding identical recordings, and keeping them on one side of a split."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from action_mlp.data.clips import Fold, LabelledClip
+from action_mlp.data.image_folders import frame_files
+from action_mlp.errors import VideoError
+from action_mlp.fingerprint import file_digest
+
+
+def identical_videos(paths: Iterable[Path]) -> list[list[Path]]:
+    """The sets of paths with equal content, in the order given. Only those of equal size are read."""
+    digest = cache(file_digest)  # links to one file are read once
+    alike = _alike(dict.fromkeys(paths), _size)
+    return [same for sized in alike for same in _alike(sized, lambda path: digest(path.resolve()))]
+
+
+def with_copies_marked(clips: Sequence[LabelledClip]) -> list[LabelledClip]:
+    """Set ``copy_of``. The original is one with a group if there is one, so that the others can join it."""
+    paths = (clip.video.path for clip in sorted(clips, key=lambda clip: clip.group is None))
+    originals = {copy: original for original, *copies in identical_videos(paths) for copy in copies}
+    return [replace(clip, copy_of=originals.get(clip.video.path)) for clip in clips]
+
+
+def leaking(clips: Sequence[LabelledClip], fold: Fold) -> set[int]:
+    """The training clips that share a recording with a test clip.
+
+    Only a split that came with the data may train on other segments of a file that it tests on.
+    """
+    real = cache(os.path.realpath)
+    tested = defaultdict(list)
+    for i in fold.test:
+        tested[clips[i].recording].append(clips[i])
+
+    def allowed(train: LabelledClip, test: LabelledClip) -> bool:
+        other_part = (train.video.start, train.video.stop) != (test.video.start, test.video.stop)
+        return test.test and other_part and real(train.video.path) == real(test.video.path)
+
+    return {i for i in fold.train if not all(allowed(clips[i], test) for test in tested[clips[i].recording])}
+
+
+def _alike(paths: Iterable[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:
+    sets = defaultdict(list)
+    for path in paths:
+        with suppress(OSError, VideoError):  # a broken clip is reported when it is read
+            if value := key(path):  # as is an empty one
+                sets[value].append(path)
+    return [same for same in sets.values() if len(same) > 1]
+
+
+def _size(path: Path) -> int:
+    return sum(file.stat().st_size for file in (frame_files(path) if path.is_dir() else [path]))

@@ -1,0 +1,129 @@
+"""Reading a whole data set once, to learn what is in it before training."""
+
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from action_mlp.data.cache import Cache
+from action_mlp.data.clips import Segment
+from action_mlp.data.video import Piece, decode
+from action_mlp.errors import VideoError
+from action_mlp.extraction import Extraction
+from action_mlp.threads import map_threads
+
+_THUMBNAIL_PX = 64  # averaging down to this side removes most noise and keeps a moving hand
+_STILL_LEVELS = 8  # of 255: a clip is still if no thumbnail pixel ever changes by so much
+_SAMPLE_CLIPS, _SAMPLE_SECONDS = 8, 10  # what the cache's size is estimated from
+
+
+@dataclass(frozen=True)
+class ClipFacts:
+    frames: int
+    fps: float
+    width: int
+    height: int
+    still: bool
+
+
+Survey = dict[Segment, ClipFacts | str]  # for a broken clip, the cause
+
+
+def survey(videos: Sequence[Segment], workers: int) -> Survey:
+    """Decode each recording once, as far as its clips reach."""
+    recordings = defaultdict(list)
+    for video in dict.fromkeys(videos):
+        recordings[video.path].append(video)
+    with tqdm(total=len(recordings), desc="Reading", unit="video", mininterval=1, disable=None) as bar:
+
+        def read(segments: list[Segment]) -> Survey:
+            found = _read(segments)
+            bar.update()
+            return found
+
+        parts = map_threads(read, list(recordings.values()), workers)
+    return {video: facts for part in parts for video, facts in part.items()}
+
+
+class _Watch:
+    """The range of levels that each place in a clip has shown so far."""
+
+    def __init__(self, first: Piece) -> None:
+        self.fps, (self.height, self.width) = first.fps, first.frames.shape[2:]
+        self.frames = 0
+        self.low = self.high = _thumbnail(first)
+        self.still = True
+
+    def see(self, piece: Piece) -> None:
+        self.frames += 1
+        if self.still:  # from the first motion on, frames are only counted
+            levels = _thumbnail(piece)
+            self.low, self.high = np.minimum(self.low, levels), np.maximum(self.high, levels)
+            self.still = bool((self.high - self.low).max() < _STILL_LEVELS)
+
+    def facts(self) -> ClipFacts:
+        return ClipFacts(self.frames, self.fps, self.width, self.height, self.still)
+
+
+def _thumbnail(piece: Piece) -> np.ndarray:
+    pixels = piece.frames[0].permute(1, 2, 0).numpy()
+    return cv2.resize(pixels, (_THUMBNAIL_PX, _THUMBNAIL_PX), interpolation=cv2.INTER_AREA)
+
+
+def _read(segments: Sequence[Segment]) -> Survey:
+    """Segments of one recording. Those that end before any damage are whole, as they are in a run."""
+    waiting = sorted(segments, key=lambda segment: -segment.start)
+    watches: dict[Segment, _Watch] = {}
+    found: Survey = {}
+    cause, at = "the recording ends before this segment does", 0
+    images = os.path.isdir(segments[0].path)  # noqa: PTH112  # Path's raises on long names
+    try:
+        for at, piece in enumerate(decode(segments[0].path), 1):
+            if images:
+                _ = piece.frames  # an image is not even opened until then
+            while waiting and waiting[-1].start < at:
+                watches[waiting.pop()] = _Watch(piece)
+            for segment, watch in list(watches.items()):
+                watch.see(piece)
+                if segment.stop == at:
+                    found[segment] = watches.pop(segment).facts()
+            if not waiting and not watches:
+                break
+        # Annotations that count from 1 end a frame late.
+        found |= {
+            segment: watch.facts() for segment, watch in watches.items() if (segment.stop or 0) <= at + 1
+        }
+    except VideoError as error:
+        cause = error.cause
+    return {segment: found.get(segment, cause) for segment in segments}
+
+
+def cache_bytes(extraction: Extraction, clips: dict[Segment, ClipFacts], device: torch.device) -> int:
+    """About what the clips' extracted features take: those of a few, scaled by the frames used."""
+    moving = [(video, facts) for video, facts in clips.items() if not facts.still]
+    count = min(len(moving), _SAMPLE_CLIPS)
+    preprocess = extraction.preprocess
+
+    def used(frames: int, fps: float) -> float:
+        return min(frames / preprocess.frame_step(fps), preprocess.max_frames)
+
+    sampled = 0.0
+    with tempfile.TemporaryDirectory() as folder, torch.no_grad():
+        for i in range(count):
+            video, facts = moving[(2 * i + 1) * len(moving) // (2 * count)]
+            frames = min(facts.frames, max(1, round(_SAMPLE_SECONDS * facts.fps)))
+            pieces = islice(decode(video.path), video.start, video.start + frames)
+            for _, features in extraction.spans(pieces, device, [(0, None)], extraction.by_name):
+                for name, rows in features.sets.items():
+                    Cache(Path(folder)).write_set(f"{i:02}{name}", rows, features.info)
+            sampled += used(frames, facts.fps)
+        size = sum(path.stat().st_size for path in Path(folder).rglob("*.safetensors"))
+    return round(size / sampled * sum(used(facts.frames, facts.fps) for _, facts in moving)) if count else 0

@@ -1,0 +1,6 @@
+_target_: action_mlp.data.modules.HMDB51DataModule
+root: ???            # holds the videos, in any folders
+test_root: null      # further clips, laid out alike, to test on instead of on folds
+group_pattern: null  # a regular expression whose first bracket finds the group in a file name; none ignores groups
+annotations: null    # the folder of clap_test_split1.txt and the rest; default: root
+split: 1             # 1, 2 or 3; published figures are the mean of the three
