@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint benchmarks check-install check-kills
 
 demo: .venv/.installed
 	$(BIN)/python train.py experiment=demo out=runs/demo overwrite=true
@@ -16,6 +16,12 @@ lint: .venv/.installed
 
 benchmarks: .venv/.installed
 	for name in mds trajectories proposals chi2 detectors; do $(BIN)/python -m benchmarks.$$name || exit; done
+
+check-install: .venv/.installed
+	bash tests/check_install.sh $(BIN)/python
+
+check-kills: .venv/.installed
+	$(BIN)/python -m benchmarks.kills
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -13,6 +13,7 @@ from action_mlp.errors import InputError
 from action_mlp.extraction import Extraction
 from action_mlp.fingerprint import digest, tensors_digest
 from action_mlp.own_modules import find_modules_in
+from action_mlp.pairing import check_pairing
 from action_mlp.stage_table import describe, rebuild
 from action_mlp.tensor_files import UnreadableError, read_tensors, write_tensors
 
@@ -88,6 +89,7 @@ def _require_sound(model: StoredModel) -> None:
     for name, kind in _STAGES.items():
         if not isinstance(getattr(model, name), kind):
             raise InputError(f"its {name} is a stage of another kind")
+    check_pairing(model.extraction, model.encoder, model.classifier)
     classes = model.classes
     if not isinstance(classes, list) or not all(isinstance(name, str | int) for name in classes):
         raise InputError("its classes are not a list of names")

@@ -63,7 +63,7 @@ def share_jobs(
 
     with single_threaded(), ExitStack() as helpers:
         for _ in range(min(workers, len(jobs)) - 1):
-            worker = _Worker(work) if processes else None
+            worker = Worker(work) if processes else None
             thread = threading.Thread(target=assist, args=[worker.ready if worker else lambda: work])
             thread.start()
             helpers.callback(thread.join)
@@ -80,7 +80,9 @@ def share_jobs(
                 waiting.clear()
 
 
-class _Worker:
+class Worker:
+    """A process that does one job at a time, and ends with this one."""
+
     def __init__(self, work: Callable[[Any], Any]) -> None:
         self.pool = ProcessPoolExecutor(1, initializer=_start, initargs=(os.getpid(),), env=_ONE_THREAD)
         self.started = self.pool.submit(_learn, work)

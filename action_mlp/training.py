@@ -14,6 +14,7 @@ from omegaconf import DictConfig
 from action_mlp.builder import CONF, build, build_data, build_model, find_own_modules, plain
 from action_mlp.console import reporting
 from action_mlp.errors import require_positive
+from action_mlp.experiment.loggers import MetricsLog
 from action_mlp.experiment.ranks import Ranks
 from action_mlp.experiment.run import run_experiment
 from action_mlp.experiment.run_folder import RunFolder
@@ -34,7 +35,7 @@ def train(config: DictConfig, out: Path, *, in_sweep: bool = False) -> dict[str,
     """
     for name, kind in (_TYPES | dict.fromkeys(_COUNTS_OR_NULL, int | None)).items():
         require_type(name, config[name], kind)
-    model, protocol = build_model(config), build(config.protocol)
+    model, protocol, logger = build_model(config), build(config.protocol), MetricsLog(build(config.logger))
     if config.job_cpus is not None:
         require_positive(job_cpus=config.job_cpus)
         model.work.limit(config.job_cpus)
@@ -58,6 +59,7 @@ def train(config: DictConfig, out: Path, *, in_sweep: bool = False) -> dict[str,
             refit=config.refit,
             share_codebook=config.share_codebook,
             only_fold=config.fold,
+            logger=logger,
             ranks=Ranks(config.devices, config.nodes),
             config_yaml=yaml.safe_dump(settings, sort_keys=False, allow_unicode=True),
         )

@@ -3,6 +3,7 @@ defaults:
   - data: folder
   - protocol: auto
   - pipeline: mds
+  - logger: csv
   - experiment: null
   - override hydra/job_logging: none
 

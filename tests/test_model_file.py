@@ -1,15 +1,19 @@
+import math
 import sys
+from functools import reduce
+from operator import getitem
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import save_file
 
 from action_mlp import ActionRecognizer, InputError
 from action_mlp.extract.samplers import DenseGrid
 from action_mlp.fingerprint import digest, tensors_digest
-from action_mlp.tensor_files import read_tensors, write_tensors
+from action_mlp.model_file import MAX_MODEL_BYTES
+from action_mlp.tensor_files import MAX_HEADER_BYTES, read_tensors, write_tensors
 from tests import tiny
 
 
@@ -20,11 +24,17 @@ def saved(mds_model, tmp_path_factory):
     return path
 
 
-def with_classifier(saved, path, name):
+def forged(saved, path, place, value):
+    """With one value of the description replaced, and the checksum made to match."""
     tensors, header = read_tensors(saved)
-    header["model"]["stages"]["classifier"]["stage"] = name
+    reduce(getitem, place[:-1], header["model"])[place[-1]] = value
     write_tensors(path, tensors, header | {"checksum": digest(header["model"], tensors_digest(tensors))})
     return path
+
+
+def places(node):
+    children = node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
+    return [(key, *place) for key, child in children for place in [(), *places(child)]]
 
 
 @given(st.floats(0, 0.999), st.booleans())
@@ -56,8 +66,56 @@ def test_a_model_file_cannot_name_code_to_run(saved, tmp_path, monkeypatch, name
     monkeypatch.syspath_prepend(tmp_path)
 
     with pytest.raises(InputError, match=reason):
-        ActionRecognizer.load(with_classifier(saved, tmp_path / "model", name))
+        ActionRecognizer.load(forged(saved, tmp_path / "model", ["stages", "classifier", "stage"], name))
     assert "planted" not in sys.modules
+
+
+@settings(max_examples=150)
+@given(st.data(), st.sampled_from([-1, 0, 10**9 + 1, 10**30, math.inf, math.nan, "", None, [], {}, [[0]]]))
+def test_any_description_is_refused_in_one_line_or_loads_no_more_than_the_file(saved, data, value):
+    place = data.draw(st.sampled_from(places(read_tensors(saved)[1]["model"])))
+    path = forged(saved, saved.with_name("forged"), place, value)
+
+    try:
+        loaded = ActionRecognizer.load(path)
+    except InputError as error:
+        refusal = str(error)
+    else:
+        held = [item for part in loaded.modules() for item in (*vars(part).values(), *part.buffers(False))]
+        assert sum(getattr(item, "nbytes", 0) for item in held) < path.stat().st_size
+        return
+    assert refusal.startswith(f"{path}: cannot be loaded")
+    assert "\n" not in refusal
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "reason"),
+    [
+        (["classes"], ["a", "a", "b"], "repeated"),
+        (["classes"], "abc", "not a list"),
+        (["fps"], 0, "frame rate"),
+        (["stages", "classifier"], {"stage": "SURF", "settings": {}}, "another kind"),
+        (["stages", "extraction", "settings", "preprocess", "settings"], {"area_px": 10**10}, "enlarge"),
+    ],
+)
+def test_a_matching_checksum_does_not_excuse_nonsense(saved, tmp_path, place, value, reason):
+    with pytest.raises(InputError, match=reason):
+        ActionRecognizer.load(forged(saved, tmp_path / "model", place, value))
+
+
+def test_oversized_and_pickled_files_are_refused_unread(tmp_path):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(MAX_MODEL_BYTES + 1)  # sparse, so it takes no room
+    write_tensors(tmp_path / "wordy", {}, " " * MAX_HEADER_BYTES)
+    torch.save({"weight": torch.ones(1)}, tmp_path / "pickled")
+
+    for name, reason in [
+        ("huge", "larger than 8 GiB"),
+        ("wordy", "over 8 MiB"),
+        ("pickled", "no safetensors"),
+    ]:
+        with pytest.raises(InputError, match=reason):
+            ActionRecognizer.load(tmp_path / name)
 
 
 class OwnGrid(DenseGrid):

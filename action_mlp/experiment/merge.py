@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from action_mlp.errors import InputError
+from action_mlp.experiment.presenting import present
 from action_mlp.experiment.results import Results
 from action_mlp.experiment.run_folder import CONFIG, FOLD, METRICS, MODEL, RunFolder
 from action_mlp.files import replacing
@@ -43,6 +44,7 @@ def merge(folders: Sequence[Path], out: Path, *, overwrite: bool = False) -> dic
         merged,
         config_yaml=yaml.safe_dump(config, sort_keys=False, allow_unicode=True),
         save_model=copy_model if config["refit"] else None,
+        then=present,  # with the default logger, since building the one in a stored config would run its code
     )
 
 

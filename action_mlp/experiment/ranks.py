@@ -4,13 +4,14 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 import torch
 from joblib import cpu_count
 from lightning import Fabric
 from lightning.fabric.strategies import DDPStrategy
 from torch import distributed
-from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
+from torch.multiprocessing import ProcessExitedException
 
 from action_mlp.console import reporting
 from action_mlp.data.clips import Segment
@@ -43,19 +44,21 @@ class Ranks:
         cpus = int(os.environ.get("SLURM_CPUS_PER_TASK") or cpu_count() // self.devices)
         workers = max(min(model.work.workers, cpus), 1)
         try:
-            extracted: int | None = fabric.launch(_fill_shard, model, videos, workers)
-        except (ProcessExitedException, ProcessRaisedException) as error:
+            extracted: int | None = fabric.launch(partial(_fill_shard, model, videos, workers))
+        except ProcessExitedException as error:
             raise OSError(
                 f"extraction failed in process {error.error_index}; finished clips are kept"
             ) from error
         return extracted
 
     def _fabric(self, model: ActionRecognizer, strategy: DDPStrategy) -> Fabric:
-        return Fabric(model.device.type, strategy, devices=self.devices, num_nodes=self.nodes)
+        return Fabric(
+            accelerator=model.device.type, strategy=strategy, devices=self.devices, num_nodes=self.nodes
+        )
 
 
 def _fill_shard(
-    fabric: Fabric, model: ActionRecognizer, videos: Sequence[Segment], workers: int
+    model: ActionRecognizer, videos: Sequence[Segment], workers: int, fabric: Fabric
 ) -> int | None:
     # By recording, so that each is read by one process alone.
     paths = set(sorted({video.path for video in videos})[fabric.global_rank :: fabric.world_size])

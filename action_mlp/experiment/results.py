@@ -53,4 +53,5 @@ class Results:
 
 def _tested(clip: dict[str, Any], prediction: dict[str, Any], fold: str) -> Tested:
     video = Segment(**clip["video"] | {"path": Path(clip["video"]["path"])})
-    return Tested(LabelledClip(**clip | {"video": video}), Prediction(**prediction), fold)
+    paths = {"video": video, "copy_of": clip["copy_of"] and Path(clip["copy_of"])}
+    return Tested(LabelledClip(**clip | paths), Prediction(**prediction), fold)

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import astuple, dataclass, replace
+from functools import partial
 from typing import Any
 
 from action_mlp.data.clips import Fold, LabelledClip
@@ -11,6 +12,8 @@ from action_mlp.data.modules import ClipDataModule
 from action_mlp.data.protocols import Official, Protocol
 from action_mlp.data.source import FeatureSource, Label
 from action_mlp.errors import InputError
+from action_mlp.experiment.loggers import MetricsLog
+from action_mlp.experiment.presenting import Trained, present
 from action_mlp.experiment.ranks import Ranks
 from action_mlp.experiment.results import Results, Tested, score_rows
 from action_mlp.experiment.run_folder import RunFolder
@@ -39,6 +42,7 @@ def run_experiment(
     only_fold: int | None = None,
     ranks: Ranks | None = None,
     config_yaml: str = "",
+    logger: MetricsLog | None = None,
 ) -> dict[str, Any] | None:
     """Fit and test ``model`` on each fold, then fit it on all training clips.
 
@@ -89,10 +93,13 @@ def run_experiment(
             "Fold %s: accuracy %.1f%% on %d clips", fold.name, 100 * score_rows(rows)["accuracy"], len(rows)
         )
         tested += rows
+    trained = None
     refit = refit and not only_fold
     if refit:
         train, test = ([i for i, clip in enumerate(clips) if clip.test == side] for side in (False, True))
-        model.fit_features(FoldDataModule(source, clips, Fold("all", train, test)).train, stopwatch=stopwatch)
+        training = FoldDataModule(source, clips, Fold("all", train, test)).train
+        model.fit_features(training, stopwatch=stopwatch)
+        trained = Trained.of(model, training, source, clips)
 
     facts: dict[str, Any] = {
         "protocol": chosen.name,
@@ -102,7 +109,12 @@ def run_experiment(
     facts |= {**extracted.summary, "seconds": stopwatch.seconds, **identity}
     averages = isinstance(protocol, Official) and data.averages_folds
     results = Results(tested, data.classes, train_sizes, averages, facts)
-    return folder.write(results, config_yaml=config_yaml, save_model=model.save if refit else None)
+    return folder.write(
+        results,
+        config_yaml=config_yaml,
+        save_model=model.save if refit else None,
+        then=partial(present, trained=trained, logger=logger),
+    )
 
 
 def evaluate(model: ActionRecognizer, data: ClipDataModule, folder: RunFolder) -> dict[str, Any]:
@@ -126,7 +138,7 @@ def evaluate(model: ActionRecognizer, data: ClipDataModule, folder: RunFolder) -
         scores: dict[Label, float] = {str(name): value for name, value in prediction.scores.items()}
         tested.append(Tested(clip, replace(prediction, label=label, scores=scores), "test"))
     return folder.write(
-        Results(tested, classes, {}, False, extracted.summary | {"seconds": stopwatch.seconds})
+        Results(tested, classes, {}, False, extracted.summary | {"seconds": stopwatch.seconds}), then=present
     )
 
 
@@ -181,7 +193,7 @@ def _extract(model: ActionRecognizer, clips: list[LabelledClip], stopwatch: Stop
 def _sides(source: FeatureSource, clips: list[LabelledClip], fold: Fold) -> FoldDataModule:
     sides = FoldDataModule(source, clips, fold)
     for copy in sides.copies:
-        log.warning("Fold %s does not train on %s: it is a copy of a test clip", fold.name, copy.video)
+        log.warning("Fold %s does not train on %s: it shares a test clip's recording", fold.name, copy.video)
     if both := {clips[i].group for i in fold.train} & {clips[i].group for i in fold.test} - {None}:
         log.warning("The given split has %d groups on both sides, so its scores may be optimistic", len(both))
     return sides

@@ -11,7 +11,6 @@ from typing import Any
 from filelock import FileLock
 
 from action_mlp.errors import InputError
-from action_mlp.experiment.metrics import HEADLINE
 from action_mlp.experiment.results import Results
 from action_mlp.files import PARTIAL_NAMES, write_text
 from action_mlp.prediction_table import prediction_csv
@@ -20,7 +19,7 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 MODEL, METRICS, PREDICTIONS, CONFIG = "model.safetensors", "metrics.json", "predictions.csv", "config.yaml"
-FOLD = "fold.json"
+FOLD, REPORT = "fold.json", "report.html"
 
 _UNFINISHED = ".unfinished"  # holds the command whose files are being written
 _LOCK = ".lock"
@@ -68,8 +67,12 @@ class RunFolder:
         *,
         config_yaml: str | None = None,
         save_model: Callable[[Path], None] | None = None,
+        then: Callable[[Path], None] | None = None,
     ) -> dict[str, Any]:
-        """Write a training run or, without a config, an evaluation. Returns the metrics."""
+        """Write a training run or, without a config, an evaluation. Returns the metrics.
+
+        ``then`` adds to the folder once the results are in it. Until it returns, the run is unfinished.
+        """
         metrics, tested = results.metrics(), results.tested
         with self._claimed():
             if config_yaml is not None:
@@ -90,8 +93,8 @@ class RunFolder:
                 self.path / METRICS,
                 json.dumps({"format_version": FORMAT_VERSION, **metrics}, indent=2) + "\n",
             )
-        if tested:
-            log.info("  ".join(f"{name} {metrics[name]:.1%}" for name in HEADLINE))
+            if then:
+                then(self.path)
         log.info("Wrote %s", self.path)
         return metrics
 
@@ -100,9 +103,13 @@ class RunFolder:
         if self.overwrite:
             return None
         with suppress(FileNotFoundError):
-            if not (self.path / METRICS).exists() and (self.path / _UNFINISHED).read_text() == self.command:
+            if (self.path / _UNFINISHED).read_text("utf-8") == self.command:
                 return None
-        held = (name for name in (METRICS, MODEL, PREDICTIONS, CONFIG, FOLD) if (self.path / name).exists())
+        held = (
+            name
+            for name in (METRICS, MODEL, PREDICTIONS, CONFIG, FOLD, REPORT)
+            if (self.path / name).exists()
+        )
         return next(held, None)
 
     def _require_free(self) -> None:
@@ -124,7 +131,7 @@ class RunFolder:
                 for left in [path for name in PARTIAL_NAMES for path in self.path.glob(name)]:
                     left.unlink()
             write_text(self.path / _UNFINISHED, self.command)
-            (self.path / METRICS).unlink(missing_ok=True)  # it marks a finished run
+            (self.path / METRICS).unlink(missing_ok=True)  # it marks complete results
             yield
             (self.path / _UNFINISHED).unlink()
         lock.unlink(missing_ok=True)

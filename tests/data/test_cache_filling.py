@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from action_mlp.data.cache import Cache
 from action_mlp.data.clips import Fold, LabelledClip, Segment
 from action_mlp.data.fold_module import FoldDataModule
 from action_mlp.files import replacing
+from action_mlp.threads import single_threaded
 from tests import tiny
 
 
@@ -63,10 +65,11 @@ def test_a_new_saliency_stage_reuses_the_tracks(fill, videos, tmp_path):
     assert before == {path: path.stat().st_mtime_ns for path in before}
 
 
-def test_a_damaged_entry_is_made_again(fill, videos, tmp_path):
+@pytest.mark.parametrize("ending", [b"", b"\1" * 100])
+def test_a_damaged_entry_is_made_again(fill, videos, tmp_path, ending):
     expected = surf(fill(videos[:1]), 0).clone()
     (entry,) = tmp_path.rglob("*.safetensors")
-    entry.write_bytes(entry.read_bytes()[:-100])
+    entry.write_bytes(entry.read_bytes()[:-100] + ending)
 
     again = fill(videos[:1])
 
@@ -74,10 +77,16 @@ def test_a_damaged_entry_is_made_again(fill, videos, tmp_path):
     assert torch.equal(surf(again, 0), expected)
 
 
-def test_worker_processes_give_the_same_features(fill, videos):
-    one, two = fill(videos), fill(videos, workers=2, cache="other")
+def test_two_runs_at_once_share_a_cache(fill, videos):
+    extraction, cache = (
+        (alone := fill(videos)).source.extraction,
+        alone.source.cache.folder.with_name("shared"),
+    )
 
-    assert all(torch.equal(surf(one, i), surf(two, i)) for i in range(3))
+    with single_threaded(), ThreadPoolExecutor(2) as pool:
+        runs = list(pool.map(lambda _: filling.fill_cache(extraction, videos, Cache(cache), "cpu", 1), "ab"))
+
+    assert all(torch.equal(surf(alone, i), surf(run, i)) for run in runs for i in range(3))
 
 
 def test_overlapping_segments_share_one_decode_and_equal_the_cut_clips(fill, videos, monkeypatch):

@@ -1,0 +1,150 @@
+import errno
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from action_mlp import Clip
+from action_mlp.cli import main
+from action_mlp.data import filling
+from action_mlp.data.cache import Cache
+from action_mlp.features import ClipInfo, FeatureSet
+from action_mlp.files import write_text
+from action_mlp.stage import Stage
+from tests import tiny
+
+ROWS = FeatureSet(torch.arange(50), torch.ones(50, 2), {"a": torch.ones(50, 8).half()})
+INFO = ClipInfo(50, 25.0, 4, 4)
+A, B, C = (letter * 64 for letter in "abc")
+
+
+def filled(folder):
+    cache = Cache(folder)
+    for age, key in enumerate((C, B, A)):
+        cache.write_set(key, ROWS, INFO)
+        os.utime(next(folder.rglob(f"{key}.*")), (1e9 - age, 1e9))
+    return cache
+
+
+def kept(cache):
+    return sorted(path.stem for path in cache.folder.rglob("*.safetensors"))
+
+
+def fill(cache, clips):
+    return filling.fill_cache(tiny.unfitted().extraction, clips, cache, torch.device("cpu"), 1)
+
+
+@given(st.floats(0, 0.999), st.integers(0, 7))
+def test_a_changed_bit_anywhere_never_gives_other_rows(tmp_path_factory, where, bit):
+    cache = Cache(tmp_path_factory.mktemp("cache"))
+    cache.write_set(A, ROWS, INFO)
+    (path,) = cache.folder.rglob("*.safetensors")
+    data = bytearray(path.read_bytes())
+    data[int(where * len(data))] ^= 1 << bit
+    path.write_bytes(data)
+
+    assert cache.read_set(A) is None
+
+
+def test_a_fitted_stage_with_damaged_bytes_is_fitted_again(tmp_path):
+    def learnt(value):
+        stage = Stage()
+        Cache(tmp_path).fit(A, stage, lambda: stage.register_buffer("value", torch.tensor(value)))
+        return stage.value.item()
+
+    assert (learnt(1), learnt(2)) == (1, 1)
+    (path,) = tmp_path.rglob("*.safetensors")
+    path.write_bytes(path.read_bytes()[:-1] + b"\1")
+    assert learnt(3) == 3
+
+
+def test_the_entry_unused_for_longest_goes_first_when_the_next_run_writes(tmp_path):
+    cache = filled(tmp_path)
+    cache.read_set(A)
+    cache.space.set_limit(cache.space.trim().size_bytes * 0.9e-9)
+
+    Cache(tmp_path).write_set("d" * 64, ROWS, INFO)
+
+    assert kept(cache) == [A, C, "d" * 64]
+
+
+def test_another_process_keeps_its_entries_until_it_is_killed(tmp_path):
+    cache = filled(tmp_path)
+    script = f"""
+from pathlib import Path
+from action_mlp.data.cache_space import CacheSpace
+lease = CacheSpace(Path({str(tmp_path)!r})).lease([{B!r}])
+input("leased\\n")
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as other:
+        other.stdout.readline()
+        cache.space.trim(0)
+        assert kept(cache) == [B]
+        other.kill()
+    cache.space.trim(0)
+
+    assert kept(cache) == []
+    assert not list(tmp_path.glob("leases/*.*"))
+
+
+def test_clearing_spares_a_live_source_and_files_that_are_not_entries(tmp_path, capsys):
+    cache = filled(tmp_path)
+    write_text(tmp_path / "features/aa/mine.safetensors", "")
+    source = fill(cache, [Clip(tiny.sliding("down", 1), 25)]).source[:1]
+
+    main(["cache", "--cache", str(tmp_path), "--clear"])
+    assert len(source[0]["points"]) > 0
+    assert "1 entries in use" in capsys.readouterr().out
+    del source
+    main(["cache", "--cache", str(tmp_path), "--clear", "--limit-gb", "7"])
+
+    assert (kept(cache), cache.space.limit_gb) == (["mine"], 7)
+
+
+def test_a_killed_runs_partial_file_goes_and_a_running_ones_stays(tmp_path):
+    cache = filled(tmp_path)
+    stale, growing = (tmp_path / "features/aa" / f".{digit * 32}.partial" for digit in "01")
+    stale.touch()
+    os.utime(stale, (stale.stat().st_mtime - 5,) * 2)
+    lease = cache.space.lease([])
+    growing.touch()
+
+    cache.space.trim()
+
+    assert (stale.exists(), growing.exists()) == (False, True)
+    del lease
+
+
+@pytest.mark.parametrize(("free_bytes", "entries"), [(1e6, 0), (100e6 + 100, 2)])
+def test_too_little_space_is_refused_at_once_or_from_the_first_clips(
+    tmp_path, monkeypatch, free_bytes, entries
+):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free_bytes))
+    monkeypatch.setattr(filling, "_CLIPS_BEFORE_FORECAST", 2)
+
+    with pytest.raises(OSError, match=r"needs about .* MB free"):
+        fill(Cache(tmp_path), [Clip(tiny.sliding("down", person), 25) for person in range(4)])
+
+    assert len(kept(Cache(tmp_path))) == entries
+
+
+def test_a_full_disk_names_the_file_and_keeps_the_old_one(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_text(tmp_path / "table.csv", "old")
+    monkeypatch.setattr(os, "fsync", full)
+
+    with pytest.raises(OSError, match=r"table\.csv: cannot be written \(No space"):
+        write_text(tmp_path / "table.csv", "new")
+
+    assert list(map(Path.read_text, tmp_path.iterdir())) == ["old"]
