@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+from contextlib import redirect_stderr
 
 import cv2
 import pytest
@@ -48,7 +49,17 @@ def messy(tmp_path_factory):
     (root / "007" / "broken.mp4").write_text("half")
     (root / "empty").mkdir()
     out = root.parent / "run"
-    main(["train", str(root), "--out", str(out), "pipeline=mds", *tiny.overrides("mds", "protocol.folds=3")])
+    with (root.parent / "log.txt").open("w", encoding="utf-8") as log, redirect_stderr(log):
+        main(
+            [
+                "train",
+                str(root),
+                "--out",
+                str(out),
+                "pipeline=mds",
+                *tiny.overrides("mds", "protocol.folds=3"),
+            ]
+        )
     return root, out
 
 
@@ -65,6 +76,13 @@ def test_training_uses_every_clip_and_keeps_copies_in_one_fold(messy):
     assert metrics["accuracy"] == 1
 
 
+def test_training_says_what_may_mislead(messy):
+    log = (messy[0].parent / "log.txt").read_text("utf-8")
+
+    for warning in "optimistic", "data.group_pattern", "empty holds no videos", "1 videos are copies":
+        assert warning in log
+
+
 def test_predict_takes_a_folder_of_images_as_one_clip(messy, capsys):
     root, out = messy
 
@@ -73,6 +91,15 @@ def test_predict_takes_a_folder_of_images_as_one_clip(messy, capsys):
     assert [(row["path"], row["prediction"]) for row in table(capsys.readouterr().out)] == [
         (str(root / "007/images"), "007")
     ]
+
+
+def test_small_odd_files_are_scored_or_are_told_why_not(mds_model, real_data):
+    paths = [path for path in sorted((real_data / "odd").iterdir()) if path.stat().st_size < 20_000]
+
+    predictions = dict(zip((path.name for path in paths), mds_model.predict(paths), strict=True))
+
+    assert all(found.readable and sum(found.scores.values()) > 0 for found in predictions.values())
+    assert predictions["video_90.mov"].reason.startswith("too short")
 
 
 def test_evaluate_takes_image_folders_and_their_intervals_from_a_manifest(messy, tmp_path):

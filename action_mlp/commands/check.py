@@ -12,6 +12,7 @@ def add_to(commands: Commands) -> None:
     parser.add_argument("data", type=Path, help=DATA_HELP)
     parser.add_argument("overrides", nargs="*", help="Hydra overrides as for train, such as pipeline=mds")
     parser.add_argument("--test", type=Path, metavar="DATA", help="check these test clips too")
+    parser.add_argument("--config-dir", type=Path, metavar="DIR", help="your own option files and stages")
     parser.set_defaults(command=_run)
 
 
@@ -20,7 +21,7 @@ def _run(args: Namespace) -> None:
     from action_mlp.data.survey import ClipFacts, cache_bytes, survey
     from action_mlp.data.survey_text import size_text, survey_text
 
-    config = compose_config(args.overrides)
+    config = compose_config(args.overrides, args.config_dir)
     config.data.root = args.data  # as a path, which OmegaConf neither parses nor interpolates
     if args.test is not None:
         config.data.test_root = args.test

@@ -101,10 +101,9 @@ def require_whole(path: Path, stream: av.VideoStream, fps: float, count: int, la
             )
     elif name.startswith("mov"):  # may declare frames that it never shows, but not bytes that it lacks
         entry = stream.index_entries[-1]
-        if (declared := entry.pos + entry.size) > container.size:
-            raise VideoError(
-                path, f"is cut short: it holds {container.size} of the {declared} bytes that it declares"
-            )
+        size = path.stat().st_size
+        if (declared := entry.pos + entry.size) > size:
+            raise VideoError(path, f"is cut short: it holds {size} of the {declared} bytes that it declares")
     elif name.startswith(("matroska", "flv")):
         length = (container.duration or 0) / av.time_base
         least = length - _COUNT_SLACK / fps

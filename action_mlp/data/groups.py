@@ -33,7 +33,9 @@ def with_groups(clips: Sequence[LabelledClip], pattern: str | None) -> tuple[lis
     if pattern is not None:
         return [replace(clip, group=_by_pattern(clip, pattern)) for clip in clips], f"the pattern {pattern}"
     if any(clip.group is not None for clip in clips):
-        return list(clips), "the data set's own list"
+        alone = sum(clip.group is None for clip in clips)
+        note = f" ({alone} clips have no group and stand alone)" if alone else ""
+        return list(clips), f"the data set's own list{note}"
     named = [_by_known_name(clip) for clip in clips]
     styles = sorted({style for style, group in named if group})
     if not styles:

@@ -20,9 +20,12 @@ def kth(root: Path, annotations: Path | None = None) -> list[LabelledClip]:
     """A clip for each frame range of the annotation file, grouped by person."""
     videos = {path.stem.removesuffix("_uncomp"): path for path in find_videos(root)}
     annotations = annotations or find_annotations(root, ANNOTATIONS)
-    clips = []
+    clips: list[LabelledClip] = []
     for number, line in enumerate(read_lines(annotations), 1):
-        if not re.search(r"person\d+_|frames\s+\d", line, re.IGNORECASE):
+        # Once the entries have begun, any frame range belongs to one.
+        if not re.search(_RANGE, line if clips else "") and not re.search(
+            r"(?i)person\d+_|frames\s+\d", line
+        ):
             continue  # the file opens with prose
         with at_line(annotations, number):
             entry = _ENTRY.fullmatch(line.strip())

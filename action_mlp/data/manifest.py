@@ -3,6 +3,7 @@
 import csv
 import logging
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -57,14 +58,14 @@ def read_manifest(manifest: Path, videos: Path | None = None) -> list[LabelledCl
             "semicolons or tabs, in UTF-8; nor does it begin like a list of 'path label' lines"
         )
     require_some_video(manifest, clips)
-    _warn_of_near_twins(manifest, "label", (clip.label for clip in clips))
-    _warn_of_near_twins(manifest, "group", (clip.group or "" for clip in clips))
+    _warn_of_near_twins(manifest, (clip.label for clip in clips))
     return clips
 
 
 def _table_clips(manifest: Path, rows: Mapping[int, Row], videos: Path) -> list[LabelledClip]:
     tested = tested_split(SPLIT_NAMES.get(row["split"].lower(), "") for row in rows.values())
     edges = cache(_edges_if_readable)
+    groups: dict[str, str] = {}  # Ann and ann are one person, who must not be on both sides
     clips = []
     for number, row in rows.items():
         with at_line(manifest, number):
@@ -72,7 +73,8 @@ def _table_clips(manifest: Path, rows: Mapping[int, Row], videos: Path) -> list[
                 if not row[name]:
                     raise InputError(f"the {name} is empty")
             video = _segment(videos / listed_path(row["path"]), row, edges)
-            clips.append(LabelledClip(video, row["label"], row["group"] or None, _split(row) == tested))
+            group = groups.setdefault(unicodedata.normalize("NFKC", row["group"]).casefold(), row["group"])
+            clips.append(LabelledClip(video, row["label"], group or None, _split(row) == tested))
     return clips
 
 
@@ -148,10 +150,8 @@ def _split(row: Row) -> str:
         raise InputError(f"split must be train, val or test; got {row['split']!r}") from None
 
 
-def _warn_of_near_twins(manifest: Path, column: str, values: Iterable[str]) -> None:
+def _warn_of_near_twins(manifest: Path, values: Iterable[str]) -> None:
     seen: dict[str, str] = {}
     for value in dict.fromkeys(values):
         if (twin := seen.setdefault(value.casefold(), value)) != value:
-            log.warning(
-                "%s: %r and %r differ only in case, but count as two %ss", manifest, twin, value, column
-            )
+            log.warning("%s: %r and %r differ only in case, but count as two labels", manifest, twin, value)

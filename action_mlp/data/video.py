@@ -87,7 +87,7 @@ class _Display:
 
     def __init__(self, path: Path, stream: av.VideoStream, first: av.VideoFrame) -> None:
         self.path = path
-        stretch = stream.sample_aspect_ratio or 1
+        stretch = float(stream.sample_aspect_ratio or 1)
         stretch = stretch if abs(stretch - 1) > _SQUARE_ENOUGH else 1
         self.size = max(1, round(first.width * stretch)), first.height
         require_size(path, *self.size)

@@ -39,6 +39,13 @@ def test_a_bad_entry_is_named(root, rest):
         kth(root)
 
 
+def test_an_entry_that_lost_its_name_is_not_taken_for_prose(root):
+    (root / "list.txt").write_text("Subjects 1-25\nperson01_boxing_d1 frames 1-95\n96-185\n")
+
+    with pytest.raises(InputError, match="line 3: expected the published form"):
+        KTHDataModule(root, annotations=root / "list.txt").setup()
+
+
 def test_a_root_without_videos_is_refused(root):
     (root / "boxing/person01_boxing_d1_uncomp.avi").unlink()
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from action_mlp.data import list_files
 from action_mlp.data.clips import LabelledClip, Segment
+from action_mlp.data.groups import with_groups
 from action_mlp.data.intervals import parse_seconds
 from action_mlp.data.manifest import read_manifest
 from action_mlp.data.video import read_video
@@ -142,6 +143,15 @@ def test_a_missing_video_stays_in_the_list(folder):
     clips = read(folder, f"path,label,start,end\ngone.mp4,run,1,2\n{folder}/clips/a.mp4,sit")
 
     assert [clip.video.path for clip in clips] == [folder / "gone.mp4", folder / "clips/a.mp4"]
+
+
+def test_a_group_is_the_same_in_any_letter_case(folder):
+    clips = read(
+        folder, "path,label,group\n" + "".join(f"clips/a.mp4,run,{g}\n" for g in ("Ann", "ANN", "", "b"))
+    )
+
+    assert [clip.group for clip in clips] == ["Ann", "Ann", None, "b"]
+    assert "1 clips have no group" in with_groups(clips, None)[1]
 
 
 def test_likely_slips_are_pointed_out(folder, caplog):
