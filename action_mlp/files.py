@@ -34,6 +34,12 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partials(folder: Path) -> None:
+    """For a folder that nobody else is writing to."""
+    for path in [path for name in PARTIAL_NAMES for path in folder.glob(name)]:
+        path.unlink(missing_ok=True)
+
+
 def write_text(path: Path, text: str, *, durable: bool = True) -> None:
     with replacing(path, durable=durable) as partial:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")

@@ -72,7 +72,7 @@ def check(scratch: Path, arguments: list[str], kills: int, rng: random.Random) -
     checks = {
         "the same metrics, predictions and model": outcome(killed) == outcome(calm),
         "no finished entry was made again": finished.items() <= entries(killed).items(),
-        "nothing partial is left": not left,
+        f"nothing partial is left {left or ''}": not left,
     }
     for claim, holds in checks.items():
         print(f"{'ok' if holds else 'FAILED'}: {claim}")

@@ -5,15 +5,15 @@ import os
 import time
 import uuid
 import weakref
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 from action_mlp.errors import InputError
-from action_mlp.files import PARTIAL_NAMES, write_text
+from action_mlp.files import PARTIAL_NAMES, remove_partials, write_text
 
 DEFAULT_LIMIT_GB = 50.0
 KINDS = ("features", "fitted")
@@ -75,7 +75,7 @@ class CacheSpace:
         """Remove what killed runs left, and the longest unused entries over the limit. Returns the rest."""
         limit = 1e9 * (self.limit_gb if limit_gb is None else limit_gb)
         with self._exclusive():
-            in_use, since = self._live_leases()
+            in_use, since = self._leased()
             for name in PARTIAL_NAMES:
                 for path, status in self._files(name).items():
                     if status.st_mtime < max(since, time.time() - _LONGEST_WRITE_S):  # writers hold leases
@@ -88,24 +88,30 @@ class CacheSpace:
                     size -= entries.pop(path).st_size
         return Usage(len(entries), size)
 
-    def _exclusive(self) -> BaseFileLock:
+    @contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        """Within it, no other lease begins, and all that exist are of running processes."""
         (self.folder / "leases").mkdir(parents=True, exist_ok=True)
-        return FileLock(self.folder / "leases" / "lock")
+        with FileLock(self.folder / "leases" / "lock"):
+            self._end_dead_leases()
+            yield
 
-    def _live_leases(self) -> tuple[set[str], float]:
-        """The keys in use, and when the oldest lease began. Dead processes' leases are removed."""
+    def _end_dead_leases(self) -> None:
+        for path in (self.folder / "leases").glob("*.lease"):
+            with suppress(Timeout, PermissionError):  # it is held, or is another user's and cannot be tried
+                lock = FileLock(path)
+                lock.acquire(blocking=False)
+                _end_lease(lock)
+        remove_partials(self.folder / "leases")
+
+    def _leased(self) -> tuple[set[str], float]:
+        """The keys in use, and when the oldest lease began."""
         keys: set[str] = set()
         since = time.time()
-        for path in (self.folder / "leases").glob("*.lease"):
-            lock, listing = FileLock(path), path.with_suffix(".keys")
-            try:
-                lock.acquire(blocking=False)
-            except (Timeout, PermissionError):  # another user's lease cannot be tried
-                with suppress(FileNotFoundError):
-                    keys.update(listing.read_text("utf-8").split())
-                    since = min(since, listing.stat().st_mtime)
-            else:
-                _end_lease(lock)
+        for listing in (self.folder / "leases").glob("*.keys"):
+            with suppress(FileNotFoundError):
+                keys.update(listing.read_text("utf-8").split())
+                since = min(since, listing.stat().st_mtime)
         return keys, since
 
     def _files(self, name: str) -> dict[Path, os.stat_result]:

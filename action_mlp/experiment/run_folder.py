@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from action_mlp.errors import InputError
 from action_mlp.experiment.results import Results
-from action_mlp.files import PARTIAL_NAMES, write_text
+from action_mlp.files import remove_partials, write_text
 from action_mlp.prediction_table import prediction_csv
 
 log = logging.getLogger(__name__)
@@ -128,8 +128,7 @@ class RunFolder:
                 log.warning("Another run has written to %s, so this one goes to %s", self.path, beside)
                 self.path = beside
             if (self.path / _UNFINISHED).exists():
-                for left in [path for name in PARTIAL_NAMES for path in self.path.glob(name)]:
-                    left.unlink()
+                remove_partials(self.path)
             write_text(self.path / _UNFINISHED, self.command)
             (self.path / METRICS).unlink(missing_ok=True)  # it marks complete results
             yield
