@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from action_mlp.data.video import Clip
+from action_mlp.data.video import Piece
 from action_mlp.errors import InputError
 from action_mlp.extract.base import RUN_FRAMES, Extractor, Frames
 from action_mlp.extract.preprocess import Preprocess
@@ -16,42 +16,63 @@ from action_mlp.stage import Stage
 Span = tuple[int, int | None]  # frames [start:stop]
 
 _SPAN_SLACK = 1  # frames; annotation files differ on whether they count from 0 or from 1
-_PARTS_BEFORE_THINNING = 32
+_PARTS_BEFORE_THINNING = 16
 
 
 class _Pass:
     """The extractors part of the way through one clip. Every kind of input is cut into the same runs."""
 
-    def __init__(self, preprocess: Preprocess, extractors: Sequence[Extractor], fps: float) -> None:
+    def __init__(self, preprocess: Preprocess, device: torch.device, span: Span = (0, None)) -> None:
         self.preprocess = preprocess
-        self.extractors = extractors
-        self.fps = fps
+        self.device = device
+        self.span = span
+        self.info = ClipInfo(0, 0.0, 0, 0)  # of the frames handed out so far
         self.held: list[Tensor] = []
-        self.done = 0
         self.states: dict[str, Any] = {}
-        self.parts: dict[str, list[FeatureSet]] = {extractor.name: [] for extractor in extractors}
+        self.parts: dict[str, list[FeatureSet]] = {}
 
-    def push(self, frames: Tensor) -> None:
-        self.held += frames.split(1)
-        if len(self.held) > RUN_FRAMES:  # one frame more shows that this run is not the last
-            self._step(last=False)
+    def push(self, piece: Piece, at: int, prepared: dict[range, Tensor]) -> Iterator[Frames]:
+        """The runs completed by a piece that starts at frame ``at``. Passes share what is ``prepared``."""
+        (start, stop), step = self.span, self.preprocess.frame_step(piece.fps)
+        wanted = range(len(piece))[max(start - at, (start - at) % step) : stop and stop - at : step]
+        for i in range(0, len(wanted), RUN_FRAMES):
+            some = wanted[i : i + RUN_FRAMES]
+            if some not in prepared:
+                prepared.clear()
+                prepared[some] = self.preprocess(piece.frames[some.start : some.stop : step].to(self.device))
+            self.held += prepared[some].split(1)
+            if not self.info.fps:
+                self.info = ClipInfo(0, piece.fps, *self.held[0].shape[-2:])
+            if len(self.held) > RUN_FRAMES:  # one frame more shows that this run is not the last
+                yield self.next_run(last=False)
 
-    def finish(self) -> Features:
-        height, width = self.held[0].shape[-2:]
-        self._step(last=True)
-        sets = {name: rows for name, (rows,) in self.parts.items()}
-        return Features(sets, ClipInfo(self.done, self.fps, height, width))
+    def next_run(self, *, last: bool) -> Frames:
+        done, fps = self.info.frame_count, self.info.fps
+        run = Frames(torch.cat(self.held[:RUN_FRAMES]), fps / self.preprocess.frame_step(fps), done, last)
+        self.held = self.held[RUN_FRAMES:]
+        self.info = ClipInfo(done + len(run), fps, self.info.height, self.info.width)
+        return run
 
-    def _step(self, *, last: bool) -> None:
-        fps = self.fps / self.preprocess.frame_step(self.fps)
-        run = Frames(torch.cat(self.held[:RUN_FRAMES]), fps, self.done, last)
-        self.held, self.done = self.held[RUN_FRAMES:], self.done + len(run)
-        for extractor in self.extractors:
-            rows, self.states[extractor.name] = extractor.step(run, self.states.get(extractor.name))
-            parts = self.parts[extractor.name]
-            parts.append(rows if run.rgb.requires_grad else rows.halved())
-            if last or len(parts) > _PARTS_BEFORE_THINNING:
-                parts[:] = [self.preprocess.capped(FeatureSet.concat(parts), self.done)]
+    def runs(self, pieces: Iterable[Piece]) -> Iterator[Frames]:
+        """All runs of a whole clip."""
+        at = 0
+        for piece in pieces:
+            yield from self.push(piece, at, {})
+            at += len(piece)
+        yield self.next_run(last=True)
+
+    def keep(self, sets: dict[str, FeatureSet]) -> None:
+        for name, rows in sets.items():
+            parts = self.parts.setdefault(name, [])
+            parts.append(rows)
+            if len(parts) > _PARTS_BEFORE_THINNING:
+                parts[:] = [self._joined(parts)]
+
+    def features(self) -> Features:
+        return Features({name: self._joined(parts) for name, parts in self.parts.items()}, self.info)
+
+    def _joined(self, parts: list[FeatureSet]) -> FeatureSet:
+        return FeatureSet.concat([self.preprocess.capped(rows, self.info.frame_count) for rows in parts])
 
 
 class Extraction(Stage):
@@ -68,9 +89,57 @@ class Extraction(Stage):
     def by_name(self) -> dict[str, Extractor]:
         return {stage.name: stage for stage in self.extractors if isinstance(stage, Extractor)}
 
-    def forward(self, pieces: Iterable[Clip], device: torch.device) -> Features:
-        """Extract from the consecutive pieces of one clip, whole-clip rules included."""
-        ((_, raw),) = self.spans(pieces, device, [(0, None)], self.by_name)
+    def forward(self, clips: Sequence[Iterable[Piece]], device: torch.device) -> list[Features]:
+        """Extract from clips side by side, each given as consecutive pieces. Whole-clip rules are applied."""
+        passes = [_Pass(self.preprocess, device) for _ in clips]
+        feeds = {progress: progress.runs(pieces) for progress, pieces in zip(passes, clips, strict=True)}
+        while feeds:
+            runs = {progress: next(feed) for progress, feed in feeds.items()}
+            for progress, sets in zip(runs, self._step(runs, self.by_name), strict=True):
+                progress.keep(sets)
+            feeds = {progress: feed for progress, feed in feeds.items() if not runs[progress].last}
+        return [self.selected(progress.features()) for progress in passes]
+
+    def stream(self, pieces: Iterable[Piece], device: torch.device) -> Iterator[Features]:
+        """A recording's rows as they are made, uncapped and before whole-clip rules, keeping none.
+
+        Each ``info`` counts all frames so far. Rows of those frames may still come with later items.
+        """
+        progress = _Pass(self.preprocess, device)
+        for run in progress.runs(pieces):
+            yield Features(self._step({progress: run}, self.by_name)[0], progress.info)
+
+    def spans(
+        self, pieces: Iterable[Piece], device: torch.device, spans: Sequence[Span], names: Collection[str]
+    ) -> Iterator[tuple[Span, Features]]:
+        """Extract the named sets from spans of one recording, which may overlap, in a single pass.
+
+        Yields each span with its features, before whole-clip rules, as soon as it ends. A span that
+        the recording is too short for is never yielded.
+        """
+
+        def finished(progress: _Pass) -> tuple[Span, Features]:
+            progress.keep(self._step({progress: progress.next_run(last=True)}, names)[0])
+            return progress.span, progress.features()
+
+        waiting, passes, at = sorted(set(spans), key=lambda span: -span[0]), list[_Pass](), 0
+        for piece in pieces:
+            end, prepared = at + len(piece), dict[range, Tensor]()
+            while waiting and waiting[-1][0] < end:
+                passes.append(_Pass(self.preprocess, device, waiting.pop()))
+            for progress in list(passes):
+                for run in progress.push(piece, at, prepared):
+                    progress.keep(self._step({progress: run}, names)[0])
+                if (stop := progress.span[1]) is not None and stop <= end:
+                    passes.remove(progress)
+                    yield finished(progress)
+            if not waiting and not passes:
+                return
+            at = end
+        yield from (finished(rest) for rest in passes if (rest.span[1] or 0) <= at + _SPAN_SLACK)
+
+    def selected(self, raw: Features) -> Features:
+        """Apply the rules that need the whole clip."""
         return Features({name: self.by_name[name].select(rows) for name, rows in raw.sets.items()}, raw.info)
 
     def problem(self, features: Features) -> str | None:
@@ -78,31 +147,12 @@ class Extraction(Stage):
         problems = (extractor.problem(features) for extractor in self.by_name.values())
         return next(filter(None, problems), None)
 
-    def spans(
-        self, pieces: Iterable[Clip], device: torch.device, spans: Sequence[Span], names: Collection[str]
-    ) -> Iterator[tuple[Span, Features]]:
-        """Extract the named sets from spans of one recording, which may overlap, in a single pass.
-
-        Yields each span with its features, before whole-clip rules, as soon as it ends. A span that
-        the recording is too short for is never yielded.
-        """
-        extractors = [self.by_name[name] for name in names]
-        waiting, passes, at = set(spans), dict[Span, _Pass](), 0
-        for frames, fps in ((run, piece.fps) for piece in pieces for run in piece.frames.split(RUN_FRAMES)):
-            step, end, prepared = self.preprocess.frame_step(fps), at + len(frames), None
-            for start, stop in [span for span in waiting if span[0] < end]:
-                progress = passes.get((start, stop)) or _Pass(self.preprocess, extractors, fps)
-                passes[start, stop] = progress
-                wanted = slice(max(start - at, (start - at) % step), (stop or end) - at, step)
-                if len(frames[wanted]):
-                    prepared = self.preprocess(frames.to(device)) if prepared is None else prepared
-                    progress.push(prepared[wanted])
-                if stop is not None and stop <= end:
-                    waiting.remove((start, stop))
-                    yield (start, stop), passes.pop((start, stop)).finish()
-            if not waiting:
-                return
-            at = end
-        for (start, stop), progress in passes.items():
-            if stop is None or stop <= at + _SPAN_SLACK:
-                yield (start, stop), progress.finish()
+    def _step(self, runs: dict[_Pass, Frames], names: Collection[str]) -> list[dict[str, FeatureSet]]:
+        """Take each pass through its next run."""
+        made: list[dict[str, FeatureSet]] = [{} for _ in runs]
+        for name in names:
+            results = self.by_name[name].steps(list(runs.values()), [done.states.get(name) for done in runs])
+            for (progress, run), sets, (rows, state) in zip(runs.items(), made, results, strict=True):
+                progress.states[name] = state
+                sets[name] = rows if run.rgb.requires_grad else rows.halved()
+        return made

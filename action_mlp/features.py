@@ -35,6 +35,13 @@ class FeatureSet:
         return replace(self, channels={name: values.half() for name, values in self.channels.items()})
 
     @staticmethod
+    def empty(widths: Mapping[str, int], device: torch.device) -> "FeatureSet":
+        """No rows, with channels of these widths."""
+        channels = {name: torch.zeros(0, width, device=device) for name, width in widths.items()}
+        none = torch.zeros(0, 2, device=device)
+        return FeatureSet(none[:, 0].int(), none, channels)
+
+    @staticmethod
     def concat(parts: Sequence["FeatureSet"]) -> "FeatureSet":
         return FeatureSet(
             frame=torch.cat([part.frame for part in parts]),

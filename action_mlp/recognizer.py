@@ -29,6 +29,8 @@ from action_mlp.work import Work
 
 log = logging.getLogger(__name__)
 
+_GPU_CLIPS = 64  # side by side; a CPU is fastest on one, which stays in its cache
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -142,7 +144,7 @@ class ActionRecognizer(nn.Module):
 
     def extract(self, video: Video, *, fps: float | None = None) -> Features:
         """One video's feature sets. Float frames that require a gradient get one where the stages give it."""
-        return self._extract(as_video(video, self.fps if fps is None else fps))
+        return self._extract([as_video(video, self.fps if fps is None else fps)])[0]
 
     def forward(self, batch: Iterable[Video], *, fps: float | None = None) -> Tensor:
         """Score ``(B, T, 3, H, W)``, or a list of ``(T, 3, H, W)``, clips or paths: ``(B, len(classes))``.
@@ -150,15 +152,27 @@ class ActionRecognizer(nn.Module):
         Frames are RGB, uint8 or float 0..1. ``fps`` defaults to that of the training clips. A clip
         without usable motion gets equal scores. Scores carry no gradient.
         """
-        scores = [self._score(video)[0] for video in self._checked(batch, fps)]
+        videos, size = self._checked(batch, fps), 1 if self.device.type == "cpu" else _GPU_CLIPS
+        groups = (self._extract_frozen(videos[at : at + size]) for at in range(0, len(videos), size))
+        scores = [self.score_features(features)[0] for group in groups for features in group]
         return torch.stack(scores) if scores else self._equal_scores()[None][:0]
 
-    def predict(self, videos: Iterable[Video], *, fps: float | None = None) -> list[Prediction]:
-        """Label each video. One that is broken or shows no usable motion gets the reason instead."""
+    def predict(
+        self, videos: Iterable[Video], *, fps: float | None = None, threshold: float = 0.0
+    ) -> list[Prediction]:
+        """Label each video. One that is broken or shows no usable motion gets the reason instead.
+
+        Args:
+            threshold: If no class has this probability, the video is unknown, and gets no label either.
+        """
+        self.require_threshold(threshold)
         predictions = []
         for video in self._checked(videos, fps):
             try:
-                predictions.append(self._prediction(*self._score(video)))
+                scores, reason = self.score_features(self._extract_frozen([video])[0])
+                if threshold and not reason and (best := float(scores.max())) < threshold:
+                    reason = f"unknown: the best probability is {best:.3f}, under {threshold:g}"
+                predictions.append(self._prediction(scores, reason))
             except VideoError as error:
                 predictions.append(self._prediction(self._equal_scores(), error.cause, readable=False))
         return predictions
@@ -176,23 +190,37 @@ class ActionRecognizer(nn.Module):
 
         return map_threads(predict, range(len(source)), self.work.workers)
 
-    def _checked(self, videos: Iterable[Video], fps: float | None) -> list[Segment | Clip]:
-        self._require_fitted()
-        return as_videos(videos, self.fps if fps is None else fps)
-
-    def _extract(self, video: Segment | Clip) -> Features:
-        with torch.autocast(self.device.type, enabled=False):
-            return self.extraction([video] if isinstance(video, Clip) else decode(video.path), self.device)
-
     @torch.no_grad()
-    def _score(self, video: Segment | Clip) -> tuple[Tensor, str | None]:
-        features = self._extract(video)
+    def score_features(self, features: Features) -> tuple[Tensor, str | None]:
+        """``(classes,)`` scores for what :meth:`extract` gives; or equal ones, and the reason."""
         if problem := self.extraction.problem(features):
             return self._equal_scores(), problem
         with torch.autocast(self.device.type, enabled=False):
             for annotator in self.encoder.annotators:
                 features = features.with_set(annotator.name, annotator(features))
             return self._classify(features), None
+
+    def require_threshold(self, threshold: float) -> None:
+        if not 0 <= threshold <= 1:
+            raise InputError(f"the threshold must be from 0 to 1, got {threshold}")
+        if threshold and not self.classifier.gives_probabilities:
+            raise InputError(
+                f"a threshold needs probabilities, which {type(self.classifier).__name__} does not give; "
+                "train with classifier=linear"
+            )
+
+    def _checked(self, videos: Iterable[Video], fps: float | None) -> list[Segment | Clip]:
+        self._require_fitted()
+        return as_videos(videos, self.fps if fps is None else fps)
+
+    def _extract(self, videos: Sequence[Segment | Clip]) -> list[Features]:
+        clips = [[video] if isinstance(video, Clip) else decode(video.path) for video in videos]
+        with torch.autocast(self.device.type, enabled=False):
+            return self.extraction(clips, self.device)
+
+    @torch.no_grad()
+    def _extract_frozen(self, videos: Sequence[Segment | Clip]) -> list[Features]:
+        return self._extract(videos)
 
     def _classify(self, features: Features) -> Tensor:
         return self.classifier(self.encoder(features))[0]

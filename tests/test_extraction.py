@@ -51,7 +51,7 @@ def test_each_span_gets_its_own_frames_at_about_thirty_a_second(starts_and_lengt
 
 @pytest.mark.parametrize(("count", "stretches"), [(128, [0, 1]), (129, [0, 2]), (1000, [0, 8])])
 def test_a_long_clip_keeps_evenly_spaced_stretches(count, stretches):
-    rows = extraction(max_frames=128)([Clip(counting(count), 25)], CPU)["levels"]
+    rows = extraction(max_frames=128)([[Clip(counting(count), 25)]], CPU)[0]["levels"]
 
     assert rows.frame.tolist() == [t for t in range(count) if t // 64 in stretches]
 

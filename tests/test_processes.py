@@ -41,7 +41,7 @@ def test_a_worker_extracts_alike_and_loads_no_training_libraries(tmp_path, mds_m
     def extract():
         import action_mlp.data.filling  # noqa: F401
 
-        rows = extraction([read_video(path)], "cpu")["points"]
+        rows = extraction([[read_video(path)]], "cpu")[0]["points"]
         return rows.channels["surf"].tolist(), {"lightning", "hydra", "sklearn"} & sys.modules.keys()
 
     results = []

@@ -8,6 +8,7 @@ from tests.extract.moving_square import blotches
 
 MOVES = {"down": (0, 2), "right": (2, 0), "slant": (2, 2)}
 SMALL = {
+    "fast": ["tracks.area_px=4800", "stills.area_px=2400", "encoder.components=8", "encoder.dimensions=8"],
     "mds": [
         "preprocess.enlarge=false",
         "masks.noisy_fraction=0.6",

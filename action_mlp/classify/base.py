@@ -14,6 +14,7 @@ class Classifier(Stage):
 
     takes_signed: ClassVar[bool] = True  # whether components may be negative
     takes_per_class: ClassVar[bool] = False  # whether it honours the owners of blocks
+    gives_probabilities: ClassVar[bool] = False  # whether scores are calibrated
 
     def fit(
         self,

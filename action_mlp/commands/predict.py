@@ -3,6 +3,7 @@
 import logging
 import sys
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 from action_mlp.commands._shared import Commands, add_model_arguments, load_model, require_free
@@ -16,6 +17,9 @@ def add_to(commands: Commands) -> None:
     add_model_arguments(parser)
     parser.add_argument("videos", nargs="+", type=Path, help="video files, or folders to search")
     parser.add_argument("--output", type=Path, help="the CSV file to write (default: print it)")
+    parser.add_argument(
+        "--threshold", type=float, default=0.0, help="give no label if no class has this probability"
+    )
     parser.set_defaults(command=_run)
 
 
@@ -30,7 +34,8 @@ def _run(args: Namespace) -> None:
     if not paths:
         raise InputError(f"found no videos in {', '.join(map(str, args.videos))}")
     model = load_model(args)
-    predictions = map_threads(lambda path: model.predict([path])[0], paths, model.work.workers)
+    predict = partial(model.predict, threshold=args.threshold)
+    predictions = map_threads(lambda path: predict([path])[0], paths, model.work.workers)
     table = prediction_csv(paths, predictions, model.classes)
     if args.output:
         write_text(args.output, table)

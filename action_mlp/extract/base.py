@@ -1,6 +1,6 @@
 """The interface of extractors, and the frames that they are given."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -55,6 +55,10 @@ class Extractor(Stage):
     def step(self, frames: Frames, state: Any) -> tuple[FeatureSet, Any]:
         """The rows that these frames complete, and the next state. A clip starts with ``None``."""
         raise NotImplementedError
+
+    def steps(self, runs: Sequence[Frames], states: Sequence[Any]) -> list[tuple[FeatureSet, Any]]:
+        """:meth:`step` for several clips. Override it to work on them together."""
+        return [self.step(run, state) for run, state in zip(runs, states, strict=True)]
 
     def select(self, rows: FeatureSet) -> FeatureSet:
         """Apply the rules that need the whole clip. The cache holds the rows from before them."""

@@ -71,7 +71,17 @@ def cell_histograms(
         pools[BINS::SLOTS] = 0
         pools.scatter_add_(0, still_slots[:count].flatten(), (area - moving).flatten())
         pools = pools.view(count, rows, columns, DEPTH)
-        yield from _window_sums(_window_sums(pools, 1, cell // pool), 2, cell // pool)
+        yield from window_sums(window_sums(pools, 1, cell // pool), 2, cell // pool)
+
+
+def gradient_pools(grey: Tensor, pool: int) -> Tensor:
+    """``(8, H / pool, W / pool)``: HOG alone, in the pools of an ``(H, W)`` image that they tile."""
+    rows, columns = len(grey) // pool, grey.shape[1] // pool
+    y, x = (torch.arange(n, dtype=torch.int32, device=grey.device) // pool for n in grey.shape)
+    pools = grey.new_zeros(rows * columns * SLOTS)
+    _vote(pools, (y[:, None] * columns + x) * SLOTS, *polar(*central_differences(grey[None])))
+    pools[::SLOTS] += pools[BINS::SLOTS]
+    return pools.view(rows, columns, SLOTS)[..., :BINS].permute(2, 0, 1)
 
 
 def patch_lookup(
@@ -147,11 +157,11 @@ def _vote(pools: Tensor, slots: Tensor, magnitude: Tensor, angle: Tensor) -> Non
     pools[1:].scatter_add_(0, lower, upper_share)
 
 
-def _window_sums(values: Tensor, dim: int, size: int) -> Tensor:
+def window_sums(values: Tensor, dim: int, size: int) -> Tensor:
     """Sums of ``size`` neighbours. A running sum would lose the small bins to rounding."""
     if size == 1:
         return values
     count, half = values.shape[dim] - size + 1, size // 2
-    halves = _window_sums(values, dim, half)
+    halves = window_sums(values, dim, half)
     sums = halves.narrow(dim, 0, count) + halves.narrow(dim, half, count)
     return sums + values.narrow(dim, size - 1, count) if size % 2 else sums

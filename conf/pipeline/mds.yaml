@@ -13,6 +13,7 @@ preprocess:
   _target_: action_mlp.extract.preprocess.Preprocess
   area_px: 76800  # 320x240, which the settings in pixels presume
   enlarge: true
+  crop: null        # [left, top, right, bottom], as shares of the frame's sides
   fps: 30.0         # faster clips drop frames to come near it
   max_frames: 2048  # longer clips keep the features of evenly spaced stretches
 

@@ -1,0 +1,7 @@
+_target_: action_mlp.encode.fisher_vectors.FisherVectors
+terms: ${oc.select:terms,{motion:${vocabulary.source}}}
+averaged: [pretrained]  # these terms need no mixture
+components: 128
+dimensions: 40
+samples: 30000  # a channel
+iterations: 8
