@@ -31,7 +31,8 @@ class Chi2SVM(Classifier):
         kernel: ``additive`` sums Σ 2ab / (a + b) over a term's blocks. ``exponential`` is exp(-gamma d),
             where d averages the blocks' χ² distances, each divided by its training mean.
         cost: The SVM's C.
-        weights: The weight of each term, by name. A term left out weighs 1; 0 switches it off.
+        weights: The weight of each term, by name; 0 switches it off. A term left out has its
+            ``terms.DEFAULT_WEIGHTS``, or else 1.
         scaling: What each term's kernel is divided by: its mean training ``diagonal``, or its
             ``spread``, the same after centring, which ignores what all clips have in common.
         fusion: ``kernels`` trains one SVM a class, on the weighted sum of the terms' kernels. ``scores``
@@ -43,6 +44,7 @@ class Chi2SVM(Classifier):
 
     takes_signed = False
     takes_per_class = True
+    version = 2
 
     dual: Tensor  # (classes, terms, support clips), with each term's weight and scale folded in
     bias: Tensor  # (classes,)
@@ -55,7 +57,7 @@ class Chi2SVM(Classifier):
         cost: float = 10.0,
         weights: dict[str, float] | None = None,
         scaling: str = "diagonal",
-        fusion: str = "kernels",
+        fusion: str = "scores",
         gamma: float = 1.0,
         balanced: bool = True,
     ) -> None:
@@ -146,6 +148,8 @@ class Chi2SVM(Classifier):
         """Each clip's signed coefficient, and the bias."""
         from sklearn.svm import SVC
 
+        if gram.min() == gram.max():  # an empty term: any bias from -1 to 1 would be optimal
+            return gram.new_zeros(len(gram)), 0.0
         balance = "balanced" if self.balanced else None
         svm = SVC(kernel="precomputed", C=self.cost, class_weight=balance, random_state=0)
         svm.fit(gram.cpu().double().numpy(), positive.cpu().numpy())

@@ -26,7 +26,8 @@ class MaxMargin(Classifier):
 
     Args:
         cost: C of Eq. 11.
-        weights: The weight of each term, by name. A term left out weighs 1; 0 switches it off.
+        weights: The weight of each term, by name; 0 switches it off. A term left out has its
+            ``terms.DEFAULT_WEIGHTS``, or else 1.
         power: Values are raised to this, keeping their sign. 0.5 suits histograms; 1 is the paper's.
         balanced: Whether every class has the same total cost.
         tolerance: Training stops when the objective is proved to be within this share of its minimum.
@@ -34,6 +35,7 @@ class MaxMargin(Classifier):
     """
 
     takes_per_class = True
+    version = 2
 
     bias: Tensor  # (classes,); ``weight_<i>`` is (width, classes), or (width, 1) if block i has an owner
 

@@ -8,6 +8,9 @@ from torch import Tensor
 from action_mlp.encoded import Block
 from action_mlp.errors import InputError
 
+# Method B's terms beside `global`. Each is weaker than it, and at equal weights they drown it.
+DEFAULT_WEIGHTS = {"unary": 0.3, "pair": 0.05, "response": 0.05, "appearance": 0.5}
+
 
 def require_weights(weights: Mapping[str, float] | None) -> None:
     """Refuse term weights that are negative or no numbers."""
@@ -19,7 +22,7 @@ def require_weights(weights: Mapping[str, float] | None) -> None:
 
 
 def term_weight(weights: Mapping[str, float] | None, term: str) -> float:
-    return (weights or {}).get(term, 1.0)
+    return {**DEFAULT_WEIGHTS, **(weights or {})}.get(term, 1.0)
 
 
 def blocks_in_use(blocks: Sequence[Block], weights: Mapping[str, float] | None) -> dict[int, Block]:

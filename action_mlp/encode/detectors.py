@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -12,7 +12,8 @@ from torch import Tensor
 from action_mlp.encode import mining
 from action_mlp.encode.base import Annotator, TrainingSet
 from action_mlp.encode.mining import Pool
-from action_mlp.errors import InputError, require_positive
+from action_mlp.encode.patch_space import fit_space, to_space, usable_rows
+from action_mlp.errors import InputError, require_not_negative, require_positive
 from action_mlp.features import Features, FeatureSet
 from action_mlp.ops.linear_svm import decision_values
 
@@ -36,6 +37,10 @@ class PatchDetectors(Annotator):
 
     Args:
         per_class: Detectors kept for each class.
+        min_area: The share of the frame that a proposal's box must cover. The largest quarter of a
+            clip's proposals always count.
+        components: The principal axes of HOG that are kept, and whitened.
+        colour_weight: Of the colour histogram against the HOG.
         candidates: Clusters that a class starts from, at most.
         positives: Proposals of a class that are searched for members, in each half.
         negatives: Proposals of other classes that are trained against, in each half.
@@ -52,7 +57,10 @@ class PatchDetectors(Annotator):
     """
 
     name = "patches"
+    version = 2
 
+    centre: Tensor  # see patch_space
+    axes: Tensor
     svms: Tensor  # (2, classes, per_class, D + 1), by the half that they were trained on
     candidate: Tensor  # (classes, per_class); -1 marks an unfilled slot
     member_clip: Tensor  # (classes, per_class, 2 * members) index among the training clips, or -1
@@ -64,6 +72,9 @@ class PatchDetectors(Annotator):
         self,
         *,
         per_class: int = 15,
+        min_area: float = 0.02,
+        components: int = 128,
+        colour_weight: float = 0.5,
         candidates: int = 48,
         positives: int = 5000,
         negatives: int = 2000,
@@ -79,13 +90,17 @@ class PatchDetectors(Annotator):
         super().__init__()
         require_positive(per_class=per_class, candidates=candidates, positives=positives, negatives=negatives)
         require_positive(members=members, members_per_clip=members_per_clip, cost=cost)
-        require_positive(ranking_proposals=ranking_proposals, max_cosine=max_cosine)
+        require_positive(ranking_proposals=ranking_proposals, max_cosine=max_cosine, components=components)
+        require_not_negative(min_area=min_area, colour_weight=colour_weight)
         if rounds < 2:
             raise InputError(f"rounds must be at least 2, one for each half; got {rounds}")
         for pick in picks or []:
             if not (isinstance(pick, Sequence) and len(pick) == 2 and all(_is_index(x) for x in pick)):
                 raise InputError(f"each of picks must be [class index, candidate], got {pick!r}")
         self.per_class = per_class
+        self.min_area = min_area
+        self.components = components
+        self.colour_weight = colour_weight
         self.candidates = candidates
         self.positives = positives
         self.negatives = negatives
@@ -111,7 +126,12 @@ class PatchDetectors(Annotator):
             raise InputError(f"picks names a class beyond the {classes} that there are")
         half = mining.split_halves(training.labels, training.groups, training.seed)
         # Enough for each class to be left with its negatives once its own proposals are taken out.
-        everyone = _halves(training, range(len(half)), half, self.negatives * classes // max(1, classes - 1))
+        total = self.negatives * classes // max(1, classes - 1)
+        everyone = self._halves(training, range(len(half)), half, total)
+        centre, axes = fit_space(Pool.concat(everyone).appearance, self.components, training.seed)
+        self.register_buffer("centre", centre)
+        self.register_buffer("axes", axes)
+        everyone = self._projected(everyone)
         found = training.map(lambda label: self._mine(training, label, half, everyone), range(classes))
         prints, clip_scores = self._survey(training, half, torch.cat([one.svms for one in found], dim=1))
 
@@ -133,10 +153,10 @@ class PatchDetectors(Annotator):
 
     def forward(self, features: Features) -> FeatureSet:
         proposals = features["proposals"]
-        usable = _usable(proposals)
+        usable = usable_rows(features, self.min_area)
         detector = (self.candidate.flatten() >= 0).nonzero()[:, 0]
         svms = self.svms.flatten(1, 2)[self._versions(proposals)][:, detector]
-        scores = decision_values(svms.flatten(0, 1), proposals.columns["appearance"][usable])
+        scores = decision_values(svms.flatten(0, 1), self.project(proposals.columns["appearance"][usable]))
         sizes = proposals.frame[usable].unique_consecutive(return_counts=True)[1].tolist()
         frames = scores.reshape(*svms.shape[:2], len(usable)).split(sizes, dim=2)
         best = [
@@ -153,6 +173,13 @@ class PatchDetectors(Annotator):
         }
         return FeatureSet(proposals.frame[row], proposals.xy[row], columns=columns)
 
+    def project(self, appearance: Tensor) -> Tensor:
+        """Proposals' appearances as the SVMs see them."""
+        return to_space(appearance, self.centre, self.axes, self.colour_weight)
+
+    def _projected(self, pools: list[Pool]) -> list[Pool]:
+        return [replace(pool, appearance=self.project(pool.appearance)) for pool in pools]
+
     def _versions(self, proposals: FeatureSet) -> list[int]:
         """The halves whose SVMs score this clip."""
         if not self.cross_fit:
@@ -161,7 +188,7 @@ class PatchDetectors(Annotator):
         return [1 - int(halves[0])] if len(halves) else [0, 1]
 
     def _mine(self, training: TrainingSet, label: int, half: list[int], everyone: list[Pool]) -> _Candidates:
-        own = _halves(training, training.members(label), half, self.positives)
+        own = self._projected(self._halves(training, training.members(label), half, self.positives))
         labels = torch.tensor(training.labels, device=own[0].source.device)
         others = [pool[labels[pool.clip] != label].sample(self.negatives, training.seed) for pool in everyone]
         own, others = _fill_empty_half(own), _fill_empty_half(others)
@@ -195,6 +222,22 @@ class PatchDetectors(Annotator):
                 break  # the same members give the same SVMs, so both halves would repeat from here on
         return _Candidates(number, svms, self._best_members(svms, own))
 
+    def _draw(self, features: Features, clip: int, count: int, seed: int) -> Pool:
+        proposals, usable = features["proposals"], usable_rows(features, self.min_area)
+        rows = usable[mining.random_rows(len(usable), count, seed + clip).to(usable.device)]
+        frame, box = proposals.frame[rows, None].float(), proposals.columns["box"][rows].float()
+        return Pool(
+            proposals.columns["appearance"][rows], torch.cat([torch.full_like(frame, clip), frame, box], 1)
+        )
+
+    def _halves(self, training: TrainingSet, clips: Sequence[int], half: list[int], total: int) -> list[Pool]:
+        """About ``total`` proposals from each half of ``clips``, the same number from each clip."""
+        sizes = [sum(half[clip] == side for clip in clips) for side in (0, 1)]
+        shares = {clip: math.ceil(total / sizes[half[clip]]) for clip in clips}
+        pool = Pool.concat([self._draw(training.clips[i], i, n, training.seed) for i, n in shares.items()])
+        side = torch.tensor(half, device=pool.source.device)[pool.clip]
+        return [pool[side == 0], pool[side == 1]]
+
     def _detect(self, svms: Tensor, pool: Pool, floor: float) -> tuple[Tensor, Tensor]:
         scores = decision_values(svms, pool.appearance)
         return mining.top_members(scores, pool.clip, self.members, self.members_per_clip, floor), scores
@@ -212,11 +255,11 @@ class PatchDetectors(Annotator):
         """Each clip's fingerprint, and ``(candidates, clips)`` best scores by SVMs that have not seen it."""
 
         def visit(clip: int) -> tuple[int, Tensor]:
-            proposals = training.clips[clip]["proposals"]
-            pool = _draw(proposals, clip, self.ranking_proposals, training.seed)
-            scores = decision_values(svms[1 - half[clip]], pool.appearance)
+            features = training.clips[clip]
+            pool = self._draw(features, clip, self.ranking_proposals, training.seed)
+            scores = decision_values(svms[1 - half[clip]], self.project(pool.appearance))
             best = scores.amax(1) if len(pool) else scores.new_full((len(scores),), mining.MARGIN)
-            return _fingerprint(proposals), best
+            return _fingerprint(features["proposals"]), best
 
         prints, scores = zip(*training.map(visit, range(len(half))), strict=True)
         return list(prints), torch.stack(scores, dim=1)
@@ -238,33 +281,9 @@ def _is_index(value: object) -> bool:
     return isinstance(value, int) and value >= 0
 
 
-def _usable(proposals: FeatureSet) -> Tensor:
-    return (proposals.columns["appearance"].sum(1) != 0).nonzero()[:, 0]
-
-
 def _fingerprint(proposals: FeatureSet) -> int:
     sample = proposals.columns["appearance"][:, ::16].detach().half().cpu().numpy()
     return int.from_bytes(hashlib.sha256(sample.tobytes()).digest()[:8], "little", signed=True)
-
-
-def _draw(proposals: FeatureSet, clip: int, count: int, seed: int) -> Pool:
-    usable = _usable(proposals)
-    rows = usable[mining.random_rows(len(usable), count, seed + clip).to(usable.device)]
-    frame, box = proposals.frame[rows, None].float(), proposals.columns["box"][rows].float()
-    return Pool(
-        proposals.columns["appearance"][rows], torch.cat([torch.full_like(frame, clip), frame, box], 1)
-    )
-
-
-def _halves(training: TrainingSet, clips: Sequence[int], half: list[int], total: int) -> list[Pool]:
-    """About ``total`` proposals from each half of ``clips``, the same number from each clip."""
-    sizes = [sum(half[clip] == side for clip in clips) for side in (0, 1)]
-    shares = {clip: math.ceil(total / sizes[half[clip]]) for clip in clips}
-    pool = Pool.concat(
-        [_draw(training.clips[i]["proposals"], i, n, training.seed) for i, n in shares.items()]
-    )
-    side = torch.tensor(half, device=pool.source.device)[pool.clip]
-    return [pool[side == 0], pool[side == 1]]
 
 
 def _fill_empty_half(pools: list[Pool]) -> list[Pool]:

@@ -15,7 +15,9 @@ from action_mlp.encode.vocabulary import Vocabulary
 from action_mlp.encoded import Block, Encoded
 from action_mlp.errors import InputError, require_choice, require_positive
 from action_mlp.features import Features, FeatureSet
-from action_mlp.ops.box_hog import HOG_LENGTH
+from action_mlp.ops.box_hog import HOG_LENGTH, hog_parts
+from action_mlp.ops.kmeans import kmeans
+from action_mlp.ops.nearest import nearest_word
 from action_mlp.ops.pairs import motion_consistency, speed_bins
 from action_mlp.ops.sampling import spread
 from action_mlp.ops.sparse import SparseRows
@@ -23,6 +25,7 @@ from action_mlp.ops.sparse import SparseRows
 TERMS = ("global", "unary", "pair", "response", "appearance")
 SPEED_QUANTILE = 0.95
 SPEEDS_PER_CLIP = 20_000
+PARTS_PER_CLIP = 400
 SMALLEST_SCALE = 1e-3
 
 
@@ -33,7 +36,7 @@ class PatchGraph(BagOfWords):
     - ``unary/<class>``: the histograms of each detector's tracks; sparse, and owned by the class.
     - ``pair/<class>``: Eq. 7 and 8 for each pair of the class's detectors; owned by the class.
     - ``response/max`` and ``response/mean``: how far each detector's score stands out over the key frames.
-    - ``appearance/hog`` and ``appearance/colour``: the mean look of the detected patches.
+    - ``appearance/hog``: how the parts of the detected patches differ from their nearest words (VLAD).
 
     Args:
         terms: Which of them to compute. The last two are not in the paper.
@@ -41,25 +44,29 @@ class PatchGraph(BagOfWords):
         overlap: δ of Eq. 5, in frames.
         eta: η of Eq. 7.
         max_words: A unary histogram keeps this many of its most frequent words, which bounds memory.
-        sample_clips: Training clips from which the scales of speeds, distances and scores are taken.
+        part_words: Words of the appearance term.
+        sample_clips: Training clips that give those words, and the scales of speeds, distances and scores.
     """
 
     per_class = True
+    version = 2
 
     top_speed: Tensor  # V of Eq. 7
     mean_distance: Tensor  # (channels,) B of Eq. 8
     response_mean: Tensor  # (2, detectors), for the maximum and the mean over key frames
+    part_centres: Tensor  # (part_words at most, 144)
 
     def __init__(
         self,
         *,
         vocabulary: Vocabulary,
         detectors: PatchDetectors,
-        terms: Sequence[str] = ("global", "unary", "pair", "response"),
+        terms: Sequence[str] = TERMS,
         threshold: float = -1.0,
         overlap: int = 7,
         eta: int = 3,
         max_words: int = 400,
+        part_words: int = 64,
         sample_clips: int = 64,
     ) -> None:
         super().__init__(vocabulary=vocabulary)
@@ -67,7 +74,7 @@ class PatchGraph(BagOfWords):
             raise InputError(f"terms must list some of {', '.join(TERMS)}; got {terms!r}")
         for term in terms:
             require_choice("each of terms", term, TERMS)
-        require_positive(eta=eta, max_words=max_words, sample_clips=sample_clips)
+        require_positive(eta=eta, max_words=max_words, part_words=part_words, sample_clips=sample_clips)
         if overlap < 0:
             raise InputError(f"overlap must be 0 or more, got {overlap}")
         if "pair" in terms and detectors.per_class < 2:
@@ -80,6 +87,7 @@ class PatchGraph(BagOfWords):
         self.overlap = overlap
         self.eta = eta
         self.max_words = max_words
+        self.part_words = part_words
         self.sample_clips = sample_clips
 
     @property
@@ -106,6 +114,11 @@ class PatchGraph(BagOfWords):
             pooled = torch.cat(training.map(lambda i: self._pooled(training.clips[i]["patches"]), sample))
             pooled = pooled if len(pooled) else pooled.new_zeros(1, *pooled.shape[1:])
             self.register_buffer("response_mean", pooled.mean(0))
+        if "appearance" in self.terms:
+            parts = torch.cat(training.map(lambda i: self._some_parts(training.clips[i]), sample))
+            parts = parts if len(parts) else parts.new_zeros(1, parts.shape[1])
+            generator = torch.Generator().manual_seed(training.seed)
+            self.register_buffer("part_centres", kmeans(parts, self.part_words, generator)[0])
 
     def forward(self, features: Features) -> Encoded:
         frames = self._nodes(features) if self._needs_tracks(self.terms) else []
@@ -196,14 +209,21 @@ class PatchGraph(BagOfWords):
         greatest, mean = ((excess - common).relu() * filled)[:, None]
         return [Block("response/max", greatest), Block("response/mean", mean)]
 
+    def _parts(self, features: Features) -> Tensor:
+        rows = self._fired(features).columns["proposal"].unique()
+        return hog_parts(features["proposals"].columns["appearance"][rows, :HOG_LENGTH]).flatten(0, 1).float()
+
+    def _some_parts(self, features: Features) -> Tensor:
+        parts = self._parts(features)
+        return parts[spread(len(parts), PARTS_PER_CLIP, parts.device)]
+
     def _appearance(self, features: Features) -> list[Block]:
-        appearance = features["proposals"].columns["appearance"]
-        rows, votes = self._fired(features).columns["proposal"].unique(return_counts=True)
-        hog, colour = (votes[None].float() @ appearance[rows].float()).tensor_split([HOG_LENGTH], dim=1)
-        return [
-            Block("appearance/hog", F.normalize(hog, p=1)),
-            Block("appearance/colour", F.normalize(colour, p=1)),
-        ]
+        parts = self._parts(features)
+        word = nearest_word(parts, self.part_centres)
+        residuals = F.normalize(parts - self.part_centres[word])
+        sums = torch.zeros_like(self.part_centres).index_add_(0, word, residuals).view(1, -1)
+        # The χ² kernel takes no negative values, so each sign gets components of its own.
+        return [Block("appearance/hog", F.normalize(torch.cat([sums, -sums], dim=1).relu(), p=1))]
 
 
 def _most_frequent(counts: Tensor, keep: int) -> Tensor:

@@ -34,11 +34,21 @@ def window_hog(windows: Tensor) -> Tensor:
         ``(N, 1764)``, ordered by block row, block column, cell row, cell column and orientation.
     """
     cells = torch.cat([_cell_histograms(part) for part in windows.split(WINDOWS_AT_ONCE)])
-    corners = (cells[:, :-1, :-1], cells[:, :-1, 1:], cells[:, 1:, :-1], cells[:, 1:, 1:])
-    blocks = torch.cat(corners, dim=3)
+    blocks = _in_fours(cells)
     length = torch.linalg.vector_norm(blocks, dim=3, keepdim=True)
     clipped = F.normalize(torch.minimum(blocks, BLOCK_CLIP * length), dim=3)
     return (clipped * (length / BLOCK_FLOOR).clamp(max=1)).flatten(1)
+
+
+def hog_parts(hog: Tensor) -> Tensor:
+    """Cut ``(N, 1764)`` into ``(N, 9, 144)``: squares of half the window's side, each of four blocks."""
+    blocks = hog.unflatten(1, (CELLS - 1, CELLS - 1, -1))[:, ::2, ::2]  # those that share no cell
+    return _in_fours(blocks).flatten(1, 2)
+
+
+def _in_fours(grid: Tensor) -> Tensor:
+    """Join each 2x2 neighbours of ``(N, H, W, D)``, to ``(N, H - 1, W - 1, 4 * D)``."""
+    return torch.cat([grid[:, :-1, :-1], grid[:, :-1, 1:], grid[:, 1:, :-1], grid[:, 1:, 1:]], dim=3)
 
 
 def _cell_histograms(windows: Tensor) -> Tensor:

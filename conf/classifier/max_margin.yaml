@@ -1,6 +1,13 @@
-# Method B's Eq. 11.
+# Method B's Eq. 11. See docs/patches.md.
 _target_: action_mlp.classify.max_margin.MaxMargin
 cost: 10.0
-weights: null
-power: 0.5  # square roots suit histograms; the paper has 1
-balanced: true
+power: 0.5       # square roots suit histograms; the paper has 1
+balanced: true   # classes weigh the same, whatever their size
+tolerance: 0.01  # training stops this close to the minimum,
+max_steps: 3000  # or after so many steps
+weights:  # 0 switches a term off; one that the encoder does not give is ignored
+  global: 1.0
+  unary: 0.3
+  pair: 0.05
+  response: 0.05
+  appearance: 0.5

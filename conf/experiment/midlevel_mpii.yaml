@@ -1,5 +1,6 @@
 # @package _global_
 # Method B's experiment: MPII Cooking's seven rounds, with the paper's terms. Give data.root.
+# For other clips, also give data=, protocol= and the two sizes below.
 defaults:
   - override /data: mpii
   - override /protocol: official

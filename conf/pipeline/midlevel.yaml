@@ -34,6 +34,20 @@ proposals:
 detectors:
   _target_: action_mlp.encode.detectors.PatchDetectors
   per_class: 15
+  min_area: 0.02          # of the frame; smaller boxes are mostly blank
+  components: 128         # whitened axes of the HOG
+  colour_weight: 0.5      # more, and detectors learn the colours of the training scenes
+  candidates: 48          # a class; time grows with this, negatives and rounds
+  positives: 5000         # proposals from each half of the training clips
+  negatives: 2000
+  members: 5              # a detector's positives
+  members_per_clip: 2
+  rounds: 5
+  cost: 0.1
+  ranking_proposals: 400  # a clip
+  max_cosine: 0.9         # a candidate more alike than this to a better one is skipped
+  cross_fit: true         # score a training clip with the SVM that has not seen it
+  picks: null             # [[class index, candidate], ...] replaces the ranking of those classes
 
 extraction:
   extractors:

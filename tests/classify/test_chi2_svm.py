@@ -38,7 +38,7 @@ def data(parts):
 
 
 def test_each_class_sums_the_shared_terms_and_its_own(parts, data):
-    scores = scores_of(Chi2SVM(weights={"unary": 0.5}), data)
+    scores = scores_of(Chi2SVM(fusion="kernels", weights={"unary": 0.5}), data)
 
     for label in range(3):
         terms = [slow_kernel(x, x).numpy() for x in (torch.cat(parts[:2], 1), parts[2 + label])]
@@ -64,9 +64,18 @@ def test_weight_zero_is_the_same_as_no_such_blocks(data):
 def test_score_fusion_averages_the_svms_of_the_terms(data):
     alone = [scores_of(Chi2SVM(weights={other: 0}), data) for other in ("unary", "global")]
 
-    fused = scores_of(Chi2SVM(fusion="scores", weights={"global": 3}), data)
+    fused = scores_of(Chi2SVM(fusion="scores", weights={"global": 0.9}), data)
 
     torch.testing.assert_close(fused, 0.75 * alone[0] + 0.25 * alone[1], atol=3e-3, rtol=0)
+
+
+@pytest.mark.parametrize("kernel", ["additive", "exponential"])
+def test_an_empty_term_favours_no_class(parts, kernel):
+    blocks = Block("global/a", parts[0]), Block("other/a", parts[1] * 0)
+
+    fused = scores_of(Chi2SVM(kernel=kernel), encoded(*blocks))
+
+    torch.testing.assert_close(2 * fused, scores_of(Chi2SVM(kernel=kernel), encoded(blocks[0])))
 
 
 def test_spread_scaling_ignores_what_all_clips_share(parts):
@@ -99,7 +108,7 @@ def test_two_classes_with_empty_and_nearly_empty_blocks(kernel, scaling, device)
         Block("unary/0", SparseRows.from_dense(rare).to(device), 0),
         Block("unary/1", SparseRows.from_dense(rare * 0).to(device), 1),
     )
-    svm = Chi2SVM(kernel=kernel, scaling=scaling)
+    svm = Chi2SVM(kernel=kernel, scaling=scaling, fusion="kernels", weights={"unary": 1})
 
     assert scores_of(svm, data, labels.to(device)).argmax(1).tolist() == labels[TEST].tolist()
     if scaling == "diagonal":  # the rare term is scaled like the global one, not 28 times as much

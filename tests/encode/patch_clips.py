@@ -21,7 +21,9 @@ def proposals(label, width=40, keys=KEYS):
     appearance[TELL_TALE::PER_FRAME, band * label : band * (label + 1)] += 2
     appearance[PER_FRAME - 1 :: PER_FRAME] = 0  # a box to ignore
     corner = (torch.rand(count, 2) * torch.tensor([80, 40])).long()
-    box = torch.cat([corner, corner + torch.randint(2, 40, (count, 2))], dim=1)
+    sides = torch.randint(2, 40, (count, 2))
+    sides[TELL_TALE::PER_FRAME].clamp_(min=16)
+    box = torch.cat([corner, corner + sides], dim=1)
     masks = torch.zeros(count, *SIZE, dtype=torch.bool)
     for mask, (left, top, right, bottom) in zip(masks, box, strict=True):
         mask[top:bottom, left:right] = True

@@ -47,12 +47,12 @@ def test_members_point_at_boxes_of_the_training_clips():
 
 def test_a_training_clip_is_scored_by_the_svm_of_the_other_half():
     training = training_set()
-    crossed, plain = fitted(training), fitted(training, cross_fit=False)
+    crossed, plain = fitted(training, min_area=0), fitted(training, min_area=0, cross_fit=False)
     halves = mining.split_halves(training.labels, training.groups, 0)
 
     def best(svms, features):
         appearance = features["proposals"].columns["appearance"][: PER_FRAME - 1]
-        return decision_values(svms[:, 0, 0], appearance).amax(1)
+        return decision_values(svms[:, 0, 0], crossed.project(appearance)).amax(1)
 
     for features, half in zip(training.clips[:6], halves, strict=False):
         torch.testing.assert_close(

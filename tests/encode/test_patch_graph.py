@@ -181,6 +181,18 @@ def test_responses_alone_classify_new_clips(mined):
     assert svm(new).argmax(1).tolist() == [2, 0, 1]
 
 
+def test_appearance_points_from_the_nearest_word_to_the_parts(mined):
+    graph, features = fitted(mined, terms=["appearance"]), scattered_patches(clip(0, WIDTH))
+    features["proposals"].columns["appearance"][:] = 0.5
+    graph.part_centres = torch.tensor([[9.0] * 144, [0.25] * 72 + [1.0] * 72])
+
+    above, below = graph(features).dense().view(2, 2, 144)
+
+    assert not torch.cat([above[0], below[0], above[1, 72:], below[1, :72]]).any()
+    torch.testing.assert_close(above[1, :72], torch.full((72,), 1 / 216))
+    torch.testing.assert_close(below[1, 72:], torch.full((72,), 2 / 216))
+
+
 @pytest.mark.parametrize(("missing", "terms"), [({"keys": ()}, TERMS[1:]), ({"count": 0}, TERMS[:3])])
 def test_a_clip_without_proposals_or_tracks_gives_zeros(mined, missing, terms):
     bare = annotated(mined[0], clip(0, WIDTH, **missing))

@@ -4,7 +4,7 @@ from itertools import product
 import numpy as np
 import torch
 
-from action_mlp.ops.box_hog import HOG_LENGTH, crop_windows, window_hog
+from action_mlp.ops.box_hog import HOG_LENGTH, crop_windows, hog_parts, window_hog
 
 
 def slow_hog(window):
@@ -57,3 +57,13 @@ def test_fine_stripes_do_not_alias_in_a_large_box():
 
 def test_no_boxes_give_no_rows():
     assert window_hog(crop_windows(torch.zeros(9, 9), torch.zeros(0, 4))).shape == (0, HOG_LENGTH)
+
+
+def test_a_mark_in_one_corner_reaches_one_part():
+    windows = torch.zeros(1, 64, 64)
+    windows[0, 3:9, 54:60] = 200
+
+    parts = hog_parts(window_hog(windows))
+
+    assert parts.shape == (1, 9, 144)
+    assert parts[0].any(1).nonzero().tolist() == [[2]]
