@@ -1,0 +1,1 @@
+"""The report, the plots, and the pictures of what a model looked at."""

@@ -1,0 +1,104 @@
+"""What a report shows of the fitted stages: the sizes of codewords, and the patches that detectors find."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from action_mlp.data.clips import LabelledClip, Segment
+from action_mlp.data.source import FeatureSource, LabelledSource
+from action_mlp.encode.detectors import PatchDetectors
+from action_mlp.encode.vocabulary import Vocabulary
+from action_mlp.recognizer import ActionRecognizer
+from action_mlp.visualize.frames import as_seen
+from action_mlp.visualize.stills import pictures_of, strip_uri, to_image
+
+MAX_CROPS = 900  # in a report, shared evenly by the classes
+CROPS_PER_DETECTOR = (3, 5)  # at least and at most
+CROP_PX = 64
+SIZE_BINS = 30
+
+_Tile = tuple[int, int, int]  # class, slot, member
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A fitted model, with the clips that its stages were fitted on, in their order."""
+
+    model: ActionRecognizer
+    clips: Sequence[tuple[Segment, float]]  # each with its frame rate
+
+    @staticmethod
+    def of(
+        model: ActionRecognizer, train: LabelledSource, source: FeatureSource, clips: Sequence[LabelledClip]
+    ) -> "Trained":
+        """``model`` was fitted on ``train``, a part of ``source``, which holds the features of ``clips``."""
+        video_of = {cached.content: clip.video for cached, clip in zip(source.clips, clips, strict=True)}
+        usable = (clip for clip in train.features.clips if not clip.problem)
+        return Trained(model, [(video_of[clip.content], clip.info.fps) for clip in usable])
+
+
+@dataclass(frozen=True)
+class SizeHistogram:
+    channel: str
+    sizes: np.ndarray  # (words,)
+    step: int  # the width of a bin; the first starts at 0
+    counts: list[int]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One class's detectors in their rank's order: each one's pick, and its crops if there is room."""
+
+    name: str
+    detectors: list[tuple[str, str | None]]
+
+
+def size_histograms(model: ActionRecognizer) -> list[SizeHistogram]:
+    histograms = []
+    for vocabulary in (stage for stage in model.modules() if isinstance(stage, Vocabulary)):
+        for channel, counted in vocabulary.sizes.items():
+            sizes = counted.cpu().numpy()
+            step = int(sizes.max()) // SIZE_BINS + 1
+            histograms.append(SizeHistogram(channel, sizes, step, np.bincount(sizes // step).tolist()))
+    return histograms
+
+
+def contact_sheets(trained: Trained) -> list[Sheet]:
+    found = (stage for stage in trained.model.encoder.annotators if isinstance(stage, PatchDetectors))
+    if (detectors := next(found, None)) is None:
+        return []
+    strips = defaultdict(list)
+    for (label, slot, _), crop in sorted(_crops(trained, detectors).items()):
+        strips[label, slot].append(crop)
+    pictures = {place: strip_uri(crops) for place, crops in strips.items()}
+    return [
+        Sheet(
+            str(trained.model.classes[label]),
+            [(f"[{label},{n}]", pictures.get((label, slot))) for slot, n in enumerate(numbers) if n >= 0],
+        )
+        for label, numbers in enumerate(detectors.candidate.tolist())
+    ]
+
+
+def _crops(trained: Trained, detectors: PatchDetectors) -> dict[_Tile, Image.Image]:
+    classes, slots = detectors.candidate.shape
+    members = int(np.clip(MAX_CROPS // (classes * slots), *CROPS_PER_DETECTOR))
+    shown = detectors.member_clip[:, : max(1, MAX_CROPS // (classes * members)), :members]
+    preprocess, wanted = trained.model.extraction.preprocess, {}
+    for label, slot, member in (shown >= 0).nonzero().tolist():
+        tile = label, slot, member
+        video, fps = trained.clips[int(shown[tile])]
+        wanted[tile] = (
+            video.path,
+            video.start + preprocess.frame_step(fps) * int(detectors.member_frame[tile]),
+        )
+
+    def crop(tile: _Tile, frame: Tensor) -> Image.Image:
+        patch = to_image(as_seen(preprocess, frame)).crop(tuple(detectors.member_box[tile].tolist()))
+        return ImageOps.expand(ImageOps.pad(patch, (CROP_PX - 2, CROP_PX - 2), color="#222"), 1, "white")
+
+    return pictures_of(wanted, crop)
