@@ -53,5 +53,5 @@ class Results:
 
 def _tested(clip: dict[str, Any], prediction: dict[str, Any], fold: str) -> Tested:
     video = Segment(**clip["video"] | {"path": Path(clip["video"]["path"])})
-    paths = {"video": video, "copy_of": clip["copy_of"] and Path(clip["copy_of"])}
+    paths: dict[str, Any] = {"video": video, "copy_of": clip["copy_of"] and Path(clip["copy_of"])}
     return Tested(LabelledClip(**clip | paths), Prediction(**prediction), fold)
