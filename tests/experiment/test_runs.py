@@ -88,7 +88,7 @@ def test_nothing_fitted_changes_with_the_test_folds_clips_or_labels(folder, tmp_
     (folder / "down" / "person03_down.mp4").rename(folder / "right" / "person03_relabelled.mp4")
     write_video(folder / "slant" / "person03_slant.mp4", tiny.sliding("down", 9), 25)
 
-    assert len(before) >= 3
+    assert len(before) >= 2  # the encoder and the classifier, and any annotators
     assert fitted_on_the_first_two_people("after") == before
 
 
