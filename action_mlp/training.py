@@ -18,6 +18,7 @@ from action_mlp.experiment.loggers import MetricsLog
 from action_mlp.experiment.ranks import Ranks
 from action_mlp.experiment.run import run_experiment
 from action_mlp.experiment.run_folder import RunFolder
+from action_mlp.experiment.settings import PLACING
 from action_mlp.fingerprint import digest
 from action_mlp.setting_types import require_type
 from action_mlp.threads import library_threads
@@ -25,7 +26,7 @@ from action_mlp.threads import library_threads
 _TYPES = {"overwrite": bool, "refit": bool, "share_codebook": bool, "devices": int, "nodes": int}
 _COUNTS_OR_NULL = ("fold", "job_cpus")
 # They say where and in what pieces the work is done, so a run may be resumed or merged across them.
-_PLACEMENT = ("out", "overwrite", "cache", "workers", "device", "devices", "nodes", "job_cpus", "fold")
+_PLACEMENT = ("out", "overwrite", "fold", *PLACING)
 
 
 def train(config: DictConfig, out: Path, *, in_sweep: bool = False) -> dict[str, Any] | None:
