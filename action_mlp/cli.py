@@ -1,6 +1,8 @@
 """The ``action-mlp`` command."""
 
 import argparse
+import io
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pkgutil import iter_modules
@@ -20,5 +22,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         args.overrides += rest  # argparse leaves over the overrides that follow an option
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # as in our files, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with reporting():
         args.command(args)

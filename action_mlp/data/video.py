@@ -189,8 +189,8 @@ def write_video(path: str | os.PathLike[str], frames: Tensor, fps: float) -> Non
     height, width = frames.shape[2:]
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(Path(path).absolute()), "w") as container:
-        # One thread, because the encoder's output depends on their number.
-        options = {"crf": "18", "preset": "veryfast", "threads": "1"}
+        # One thread and no mbtree, or the encoder's output varies from run to run.
+        options = {"crf": "18", "preset": "veryfast", "threads": "1", "x264-params": "mbtree=0"}
         stream = container.add_stream("h264", Fraction(fps).limit_denominator(1001), options)
         stream.width, stream.height = width, height
         stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # 4:2:0 needs even sides
