@@ -7,16 +7,15 @@ from pathlib import Path
 
 from action_mlp.experiment.loggers import MetricsLog
 from action_mlp.experiment.record import read_run
+from action_mlp.experiment.run_folder import REPORT
 from action_mlp.experiment.summary import Summary
 from action_mlp.files import write_text
 from action_mlp.visualize.model_views import Trained
 from action_mlp.visualize.report import report_html
 
-__all__ = ["REPORT", "Trained", "present"]
+__all__ = ["Trained", "present"]
 
 log = logging.getLogger(__name__)
-
-REPORT = "report.html"
 
 
 def present(folder: Path, *, trained: Trained | None = None, logger: MetricsLog | None = None) -> None:

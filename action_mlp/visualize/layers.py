@@ -21,7 +21,7 @@ from action_mlp.visualize.scene import Moment, Panel, Part, Scene, Strip
 
 MAX_TRACKS = 300  # on a frame; more would hide the actor
 MAX_PROPOSALS = 24
-WINDOWS_SHOWN = 3
+WINDOWS_SHOWN = 2
 
 
 def scene_parts(scene: Scene) -> list[Part]:
@@ -142,12 +142,12 @@ def _patches(stage: PatchDetectors, scene: Scene) -> list[Part]:
     def edges(canvas: Canvas, moment: Moment) -> None:
         if graph:
             ends = graph_edges(graph, scene, fired[fired.frame == moment.index])
-            canvas.lines(ends, BLUE, 2)
-            canvas.dots(ends.flatten(0, 1), WHITE, 3)
+            canvas.lines(ends, BLUE)
+            canvas.dots(ends.flatten(0, 1), WHITE, 2.5)
 
     if graph and "pair" in graph.terms:
         return [
-            Panel("Patches of the class, and graph edges", [dim, patches, edges], _frames(found), math.inf)
+            Panel("Patches of the class, and graph edges", [dim, edges, patches], _frames(found), math.inf)
         ]
     return [Panel("Patches of the class", [dim, patches], _frames(found), math.inf)]
 
