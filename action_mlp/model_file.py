@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from action_mlp.own_modules import find_modules_in
 from action_mlp.pairing import check_pairing
 from action_mlp.stage_table import describe, rebuild
 from action_mlp.tensor_files import UnreadableError, read_tensors, write_tensors
+from action_mlp.timeline.settings import TimelineSettings
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 8 << 30
@@ -31,6 +32,7 @@ class StoredModel:
     classifier: Classifier
     classes: list[Label]
     fps: float | None
+    timeline: TimelineSettings
 
 
 def write_model(path: Path, model: StoredModel) -> None:
@@ -39,6 +41,7 @@ def write_model(path: Path, model: StoredModel) -> None:
         f"{name}.{key}": value for name, stage in stages.items() for key, value in stage.learnt().items()
     }
     content = {"stages": describe(stages), "classes": model.classes, "fps": model.fps}
+    content["timeline"] = asdict(model.timeline)
     checksum = digest(content, tensors_digest(tensors))
     write_tensors(path, tensors, {"format_version": FORMAT_VERSION, "checksum": checksum, "model": content})
 
@@ -76,7 +79,8 @@ def _read(path: Path, trusted_modules: Collection[str]) -> StoredModel:
     if digest(content, tensors_digest(tensors)) != header["checksum"]:
         raise InputError("it is damaged: its checksum does not match")
     stages: dict[str, Any] = rebuild(content["stages"], trusted_modules)
-    model = StoredModel(**stages, classes=content["classes"], fps=content["fps"])
+    timeline = TimelineSettings(**content["timeline"])
+    model = StoredModel(**stages, classes=content["classes"], fps=content["fps"], timeline=timeline)
     _require_sound(model)
     for key, tensor in tensors.items():
         name, _, inner = key.partition(".")
@@ -95,6 +99,7 @@ def _require_sound(model: StoredModel) -> None:
         raise InputError("its classes are not a list of names")
     if len(set(classes)) < max(len(classes), 2):
         raise InputError("its classes are repeated, or fewer than two")
+    model.timeline.require_known_background(classes)
     if model.fps is not None and not 0 < model.fps < math.inf:
         raise InputError(f"its frame rate is {model.fps}")
     preprocess = model.extraction.preprocess

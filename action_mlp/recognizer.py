@@ -24,6 +24,7 @@ from action_mlp.inputs import Video, as_video, as_videos
 from action_mlp.model_file import StoredModel, read_model, write_model
 from action_mlp.pairing import check_pairing
 from action_mlp.threads import map_threads
+from action_mlp.timeline.settings import TimelineSettings
 from action_mlp.timing import Stopwatch
 from action_mlp.work import Work
 
@@ -48,6 +49,7 @@ class ActionRecognizer(nn.Module):
     Attributes:
         classes: The labels, in the order of the scores. Empty until fitted.
         fps: The training clips' frame rate, or ``None`` if they had several.
+        timeline_settings: The window, smoothing and background class that :meth:`timeline` uses.
         work: The cache, workers and seed that :meth:`fit` uses. Not stored with the model.
     """
 
@@ -64,6 +66,7 @@ class ActionRecognizer(nn.Module):
         self.work = work or Work()
         self.classes: list[Label] = []
         self.fps: float | None = DEFAULT_FPS
+        self.timeline_settings = TimelineSettings()
         self.register_buffer("_anchor", torch.empty(0), persistent=False)  # follows .to(device)
 
     @property
@@ -82,17 +85,22 @@ class ActionRecognizer(nn.Module):
         """Read a model, onto the CPU. Stages of your own are imported only from ``trusted_modules``."""
         stored = read_model(Path(path), trusted_modules)
         model = cls(extraction=stored.extraction, encoder=stored.encoder, classifier=stored.classifier)
-        model.classes, model.fps = stored.classes, stored.fps
+        model.classes, model.fps, model.timeline_settings = stored.classes, stored.fps, stored.timeline
         return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
         self._require_fitted()
-        write_model(
-            Path(path), StoredModel(self.extraction, self.encoder, self.classifier, self.classes, self.fps)
-        )
+        stages = self.extraction, self.encoder, self.classifier
+        write_model(Path(path), StoredModel(*stages, self.classes, self.fps, self.timeline_settings))
 
     def fit(
-        self, videos: Iterable[Video], labels: Any, *, groups: Any = None, fps: float = DEFAULT_FPS
+        self,
+        videos: Iterable[Video],
+        labels: Any,
+        *,
+        groups: Any = None,
+        fps: float = DEFAULT_FPS,
+        background: Label | None = None,
     ) -> Self:
         """Learn from paths, clips or tensors. Broken and motionless ones are left out, with a warning.
 
@@ -100,23 +108,27 @@ class ActionRecognizer(nn.Module):
             labels: A string or a whole number for each video.
             groups: For each video, its person or source. Detector mining keeps groups apart.
             fps: The frame rate of the tensors.
+            background: The label of clips that show other movement, which a timeline leaves unlabelled.
         """
         from action_mlp.data.filling import fill_cache
 
         checked = as_videos(videos, fps)
         labels = _one_for_each(checked, labels, "labels")
+        TimelineSettings(background=background).require_known_background(labels)
         groups = _one_for_each(checked, range(len(checked)) if groups is None else groups, "groups")
         numbers = np.unique(groups, return_inverse=True)[1].tolist()
         filled = fill_cache(self.extraction, checked, self.work.cache, self.device, self.work.workers)
         readable = [i for i in range(len(checked)) if i not in filled.broken]
         return self.fit_features(
-            LabelledSource(filled.source, [labels[i] for i in readable], [numbers[i] for i in readable])
+            LabelledSource(filled.source, [labels[i] for i in readable], [numbers[i] for i in readable]),
+            background=background,
         )
 
     def fit_features(
         self,
         training: LabelledSource,
         *,
+        background: Label | None = None,
         shared: FeatureSource | None = None,
         stopwatch: Stopwatch | None = None,
     ) -> Self:
@@ -138,6 +150,7 @@ class ActionRecognizer(nn.Module):
         seed, workers = self.work.seed, self.work.workers
         fitting = Fitting(usable.features, labels, groups, seed, workers, stopwatch or Stopwatch(), shared)
         fitting.run(self.encoder, self.classifier)
+        self.timeline_settings = TimelineSettings.learnt(usable, background)
         rates = {round(clip.info.fps, 2): clip.info.fps for clip in usable.features.clips}
         self.classes, self.fps = classes, rates.popitem()[1] if len(rates) == 1 else None
         return self

@@ -1,0 +1,1 @@
+"""Labelling a long recording: its segments, with their start and end times."""
