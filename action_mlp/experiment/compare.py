@@ -46,7 +46,7 @@ class Entry:
     def cached(self) -> bool:
         """Whether features came from the cache. Only then can fitted stages have come from it too."""
         clips = self.run.metrics.get("clips")
-        return bool(clips) and clips["extracted"] < clips["total"] - clips["broken"]
+        return clips is not None and clips["extracted"] < clips["total"] - clips["broken"]
 
     @property
     def model_mb(self) -> float | None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
-from typing import cast
 
 import av
 import numpy as np
@@ -20,7 +19,7 @@ def write_animation(
             Fraction(fps).limit_denominator(1001),
             {} if gif else {"crf": "20", "preset": "veryfast"},
         )
-        stream = cast(av.VideoStream, container.add_stream("gif" if gif else "h264", rate, options))
+        stream = container.add_stream("gif" if gif else "h264", rate, options)
         (stream.width, stream.height), stream.pix_fmt = size, "pal8" if gif else "yuv420p"
         for index, picture in enumerate(pictures):
             frame = _paletted(picture) if gif else av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")

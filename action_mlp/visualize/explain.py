@@ -76,8 +76,9 @@ def _rate(scene: Scene) -> float:
 
 
 def _telling_frames(panels: Sequence[Panel], frame_count: int) -> list[int]:
-    """Evenly among the frames of the panel that has the fewest."""
-    frames = min((panel.frames for panel in panels if panel.frames), key=len, default=range(frame_count))
+    """Evenly among the frames of the panel that has the fewest, but enough if any has."""
+    filled = [panel.frames for panel in panels if panel.frames] or [range(frame_count)]
+    frames = min(filled, key=lambda own: (len(own) < STILL_MOMENTS, len(own)))
     return [frames[i] for i in spread(len(frames), STILL_MOMENTS).tolist()]
 
 

@@ -1,5 +1,6 @@
 """Text in any script, in whichever installed font has its letters."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain
 
@@ -15,14 +16,19 @@ def one_line(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text[:MAX_LETTERS])
 
 
+def _installed() -> Iterator[str]:
+    """Searched only if asked for. Matplotlib's own list lacks the fonts installed since it was made."""
+    yield from sorted(font_manager.findSystemFonts())
+
+
 @lru_cache(256)
 def font_file(letters: frozenset[str]) -> str:
     """Matplotlib's own font if it will do. Letters that no font has are drawn as boxes."""
     own = str(font_manager.findfont("DejaVu Sans"))
-    for path in chain([own], sorted({font.fname for font in font_manager.fontManager.ttflist})):
+    for path in chain([own], _installed()):
         try:
             font = ft2font.FT2Font(path)
-        except (OSError, RuntimeError):  # Matplotlib's list outlives removed fonts
+        except (OSError, RuntimeError):  # not a font that FreeType can read
             continue
         if "LastResort" not in path and all(font.get_char_index(ord(letter)) for letter in letters):
             return path

@@ -10,10 +10,11 @@ from action_mlp.cli import main
 from action_mlp.data.video import write_video
 from action_mlp.extract.base import Extractor
 from action_mlp.features import FeatureSet
-from action_mlp.visualize.canvas import Canvas
+from action_mlp.visualize.canvas import BLUE, ORANGE, Canvas
 from action_mlp.visualize.explain import _moments, explain
 from action_mlp.visualize.layers import dim, parts_of, scene_parts, tails_at
-from action_mlp.visualize.scene import Panel, Scene
+from action_mlp.visualize.layout import GRAPH_PX, Layout
+from action_mlp.visualize.scene import Note, Panel, Scene, Strip
 from tests import tiny
 
 
@@ -103,3 +104,12 @@ def test_the_command_explains_a_still_clip_and_replaces_nothing(mds_model, tmp_p
     ):
         with pytest.raises(SystemExit, match=message):
             main([*command, str(tmp_path / more[0]), *more[1:]])
+
+
+def test_a_strip_is_orange_above_zero_and_blue_below():
+    layout = Layout("", [Note("a note"), Strip("signed", torch.tensor([1.0, -1.0]))], (400, 300), 1, 1, 15)
+
+    graph = np.asarray(layout.ground)[layout.graph_tops[0] :][:GRAPH_PX]
+
+    assert (tuple(graph[5, 100]), tuple(graph[-5, 300])) == (ORANGE, BLUE)
+    assert tuple(graph[5, 300]) == tuple(graph[-5, 100])

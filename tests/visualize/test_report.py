@@ -126,7 +126,7 @@ def test_contact_sheets_show_the_members_frames_under_ids_that_can_be_picked(tin
 
     pick, picture = contact_sheets(Trained(model, [fast_segment] * 9))[1].detectors[-1]
 
-    picked = tiny.fitted(tiny_folder, "midlevel", f"++detectors.picks=[{pick}]").encoder.detectors
+    picked = tiny.fitted(tiny_folder, "midlevel", f"detectors.picks=[{pick}]").encoder.detectors
     frames = [frame for frame in picked.member_frame[1, 0].tolist() if frame >= 0]
     shown = grey_levels(picture)[CROP_PX // 2, CROP_PX // 2 :: CROP_PX].tolist()
     assert shown == pytest.approx([4 * (10 + 2 * frame) for frame in frames[:5]], abs=5)
