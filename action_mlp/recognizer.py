@@ -24,6 +24,7 @@ from action_mlp.inputs import Video, as_video, as_videos
 from action_mlp.model_file import StoredModel, read_model, write_model
 from action_mlp.pairing import check_pairing
 from action_mlp.threads import map_threads
+from action_mlp.timeline.labelling import LabelledSegment, label_recording
 from action_mlp.timeline.settings import TimelineSettings
 from action_mlp.timing import Stopwatch
 from action_mlp.work import Work
@@ -189,6 +190,20 @@ class ActionRecognizer(nn.Module):
             except VideoError as error:
                 predictions.append(self._prediction(self._equal_scores(), error.cause, readable=False))
         return predictions
+
+    def timeline(
+        self,
+        video: Video,
+        *,
+        fps: float | None = None,
+        threshold: float = 0.0,
+        window_s: float | None = None,
+        smoothing_s: float | None = None,
+    ) -> list[LabelledSegment]:
+        """The actions in a long recording, in order. What is still, background or unknown is left out."""
+        self.require_threshold(threshold)
+        settings = self.timeline_settings.overridden(window_s, smoothing_s)
+        return label_recording(self, self._checked([video], fps)[0], settings, threshold)
 
     def predict_features(self, source: FeatureSource) -> list[Prediction]:
         """Label clips whose features are cached."""

@@ -25,6 +25,7 @@ class LabelledClip:
     group: str | None = None  # the person or source; a group is never on both sides of a split
     test: bool = False  # set aside for testing by the data set or the user
     copy_of: Path | None = None  # another video of the data set with the very same bytes
+    gap: bool = False  # nobody labelled it: it lies between the labelled intervals of a recording
 
     @property
     def recording(self) -> Path:

@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader, Dataset
 from action_mlp.data import kth, layouts, mpii, protocols, split_files
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.copies import with_copies_marked
+from action_mlp.data.gaps import gap_clips
 from action_mlp.data.groups import group_numbers, with_groups
 from action_mlp.data.manifest import read_manifest
 from action_mlp.data.video import Clip, read_video
@@ -47,6 +48,7 @@ class ClipDataModule(LightningDataModule):
     """A data set of labelled clips. Subclasses say how to find them.
 
     After :meth:`setup`, ``clips`` lists them and ``group_source`` says where their groups came from.
+    ``background_label`` names the class of other movement, if there is one.
 
     Args:
         root: Where the clips are.
@@ -66,6 +68,7 @@ class ClipDataModule(LightningDataModule):
         self.group_pattern = group_pattern
         self.clips: list[LabelledClip] = []
         self.group_source: str | None = None
+        self.background_label: str | None = None
 
     def find(self, root: Path) -> list[LabelledClip]:
         raise NotImplementedError
@@ -140,7 +143,13 @@ class ClipDataModule(LightningDataModule):
 
 
 class FolderDataModule(ClipDataModule):
-    """One folder a class, or a manifest file. ``videos`` is where a manifest's relative paths start."""
+    """One folder a class, or a manifest file.
+
+    Args:
+        videos: Where a manifest's relative paths start.
+        background: The class of other movement, which the gaps between a recording's intervals join.
+            ``True`` names it ``background``.
+    """
 
     def __init__(
         self,
@@ -149,9 +158,22 @@ class FolderDataModule(ClipDataModule):
         test_root: str | Path | None = None,
         group_pattern: str | None = None,
         videos: str | Path | None = None,
+        background: bool | str = False,
     ) -> None:
         super().__init__(root, test_root=test_root, group_pattern=group_pattern)
         self.videos = _optional_path(videos)
+        self.background_label = "background" if background is True else background or None
+
+    def setup(self, stage: str | None = None) -> None:
+        super().setup(stage)
+        if self.background_label is None:
+            return
+        self.clips += gap_clips(self.clips, self.background_label)
+        if self.background_label not in self.classes:
+            raise InputError(
+                f"{self.root}: data.background needs a class called {self.background_label!r}, or a "
+                "manifest with gaps between its intervals that are over half as long as those"
+            )
 
     def find(self, root: Path) -> list[LabelledClip]:
         return read_manifest(root, self.videos) if root.is_file() else layouts.class_folders(root)
@@ -232,6 +254,7 @@ class MPIICookingDataModule(ClipDataModule):
         require_positive(min_frames=min_frames)
         self.annotations = _optional_path(annotations)
         self.background = background
+        self.background_label = "Background activity" if background else None
         self.min_frames = min_frames
 
     def find(self, root: Path) -> list[LabelledClip]:

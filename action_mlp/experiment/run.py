@@ -81,7 +81,7 @@ def run_experiment(
     train_sizes = {}
     for fold in _picked(folds, only_fold):
         sides = _sides(source, clips, fold)
-        model.fit_features(sides.train, shared=shared, stopwatch=stopwatch)
+        model.fit_features(sides.train, background=data.background_label, shared=shared, stopwatch=stopwatch)
         with stopwatch.timing("test"):
             predictions = model.predict_features(sides.test.features)
         rows = [
@@ -98,7 +98,7 @@ def run_experiment(
     if refit:
         train, test = ([i for i, clip in enumerate(clips) if clip.test == side] for side in (False, True))
         training = FoldDataModule(source, clips, Fold("all", train, test)).train
-        model.fit_features(training, stopwatch=stopwatch)
+        model.fit_features(training, background=data.background_label, stopwatch=stopwatch)
         trained = Trained.of(model, training, source, clips)
 
     facts: dict[str, Any] = {
@@ -117,9 +117,8 @@ def run_experiment(
     )
 
 
-def evaluate(model: ActionRecognizer, data: ClipDataModule, folder: RunFolder) -> dict[str, Any]:
-    """Test a fitted model on the clips set aside for testing or, if there are none, on all."""
-    stopwatch = Stopwatch()
+def clips_to_test(model: ActionRecognizer, data: ClipDataModule) -> list[LabelledClip]:
+    """Those set aside for testing or, if there are none, all. The model must know some of their classes."""
     data.setup()
     clips = [clip for clip in data.clips if clip.test] or data.clips
     classes = [str(name) for name in model.classes]  # folders and manifests name their classes in text
@@ -129,6 +128,13 @@ def evaluate(model: ActionRecognizer, data: ClipDataModule, folder: RunFolder) -
                 f"the model knows none of the classes in {data.root}; it knows {', '.join(classes)}"
             )
         log.warning("The model does not know %s; their clips count as wrong", ", ".join(unknown))
+    return clips
+
+
+def evaluate(model: ActionRecognizer, data: ClipDataModule, folder: RunFolder) -> dict[str, Any]:
+    """Test a fitted model on :func:`clips_to_test`."""
+    stopwatch = Stopwatch()
+    clips, classes = clips_to_test(model, data), [str(name) for name in model.classes]
     extracted = _extract(model, clips, stopwatch)
     with stopwatch.timing("test"):
         predictions = model.predict_features(extracted.source)
@@ -177,17 +183,21 @@ def _extract(model: ActionRecognizer, clips: list[LabelledClip], stopwatch: Stop
     readable = [clip for i, clip in enumerate(clips) if i not in filled.broken]
     if not readable:
         raise InputError("none of the videos could be read")
+    # A still gap is no example of other movement, and no mistake either: it gets no label, as it should.
+    kept = [i for i, clip in enumerate(readable) if not (clip.gap and filled.source.clips[i].problem)]
+    still_gaps = len(readable) - len(kept)
+    readable, source = [readable[i] for i in kept], filled.source.subset(kept)
     skipped = [
         {"path": str(videos[i]), "reason": why, "broken": True} for i, why in sorted(filled.broken.items())
     ]
     skipped += [
         {"path": str(clip.video), "reason": cached.problem, "broken": False}
-        for clip, cached in zip(readable, filled.source.clips, strict=True)
+        for clip, cached in zip(readable, source.clips, strict=True)
         if cached.problem
     ]
-    counts = {"total": len(clips), "extracted": filled.extracted, "broken": len(filled.broken)}
+    counts = {"total": len(clips) - still_gaps, "extracted": filled.extracted, "broken": len(filled.broken)}
     counts["without_motion"] = len(skipped) - len(filled.broken)
-    return _Extracted(readable, filled.source, {"clips": counts, "skipped": skipped})
+    return _Extracted(readable, source, {"clips": counts, "skipped": skipped})
 
 
 def _sides(source: FeatureSource, clips: list[LabelledClip], fold: Fold) -> FoldDataModule:

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 MODEL, METRICS, PREDICTIONS, CONFIG = "model.safetensors", "metrics.json", "predictions.csv", "config.yaml"
-FOLD, REPORT = "fold.json", "report.html"
+FOLD, REPORT, SEGMENTS = "fold.json", "report.html", "segments.csv"
 
 _UNFINISHED = ".unfinished"  # holds the command whose files are being written
 _LOCK = ".lock"
@@ -89,14 +89,24 @@ class RunFolder:
             extra["group"] = [row.clip.group or "" for row in tested]
             paths, predictions = [row.clip.video for row in tested], [row.prediction for row in tested]
             write_text(self.path / PREDICTIONS, prediction_csv(paths, predictions, results.classes, extra))
-            write_text(
-                self.path / METRICS,
-                json.dumps({"format_version": FORMAT_VERSION, **metrics}, indent=2) + "\n",
-            )
+            self._write_metrics(metrics)
             if then:
                 then(self.path)
         log.info("Wrote %s", self.path)
         return metrics
+
+    def write_timelines(self, metrics: dict[str, Any], segments_csv: str) -> None:
+        """Write an evaluation of timelines."""
+        with self._claimed():
+            for name in (PREDICTIONS, FOLD, REPORT):  # older ones would pass for this evaluation's
+                (self.path / name).unlink(missing_ok=True)
+            write_text(self.path / SEGMENTS, segments_csv)
+            self._write_metrics(metrics)
+        log.info("Wrote %s", self.path)
+
+    def _write_metrics(self, metrics: dict[str, Any]) -> None:
+        text = json.dumps({"format_version": FORMAT_VERSION, **metrics}, indent=2)
+        write_text(self.path / METRICS, text + "\n")
 
     def _taken(self) -> str | None:
         """The file that may not be replaced, if any."""
@@ -107,7 +117,7 @@ class RunFolder:
                 return None
         held = (
             name
-            for name in (METRICS, MODEL, PREDICTIONS, CONFIG, FOLD, REPORT)
+            for name in (METRICS, MODEL, PREDICTIONS, CONFIG, FOLD, REPORT, SEGMENTS)
             if (self.path / name).exists()
         )
         return next(held, None)

@@ -1,0 +1,114 @@
+"""From a recording to its labelled segments."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+
+from action_mlp.data.clips import Segment
+from action_mlp.data.source import Label
+from action_mlp.data.video import Clip, Piece, decode, frame_edges
+from action_mlp.errors import VideoError
+from action_mlp.features import Features
+from action_mlp.threads import map_threads
+from action_mlp.timeline.settings import TimelineSettings
+from action_mlp.timeline.smoothing import Scored, Span, smooth
+from action_mlp.timeline.windows import Step, slide
+
+if TYPE_CHECKING:
+    from action_mlp.recognizer import ActionRecognizer
+
+log = logging.getLogger(__name__)
+
+_LEAST_WINDOW = 4  # frames; fewer show no motion
+
+
+@dataclass(frozen=True)
+class LabelledSegment:
+    """An action on the frames ``[start_frame:stop_frame]`` of a recording."""
+
+    label: Label
+    start_s: float
+    end_s: float
+    score: float  # the label's mean probability; without probabilities, the share of windows that it won
+    start_frame: int
+    stop_frame: int
+
+
+def label_files(
+    model: "ActionRecognizer", paths: Sequence[Path], threshold: float
+) -> tuple[dict[Path, list[LabelledSegment]], dict[Path, str]]:
+    """Side by side: the timelines of the readable files, and why each other one cannot be read."""
+    timelines, broken = {}, {}
+
+    def label(path: Path) -> list[LabelledSegment] | VideoError:
+        try:
+            return model.timeline(path, threshold=threshold)
+        except VideoError as error:
+            return error
+
+    for path, result in zip(paths, map_threads(label, paths, model.work.workers), strict=True):
+        if isinstance(result, VideoError):
+            log.warning("Skipped %s", result)
+            broken[path] = result.cause
+        else:
+            timelines[path] = result
+    return timelines, broken
+
+
+@torch.no_grad()
+def label_recording(
+    model: "ActionRecognizer", video: Segment | Clip, settings: TimelineSettings, threshold: float
+) -> list[LabelledSegment]:
+    edges_s: Sequence[float]
+    pieces: Iterator[Piece]
+    if isinstance(video, Clip):
+        edges_s, pieces = [i / video.fps for i in range(len(video) + 1)], iter([video])
+    else:
+        edges_s, pieces = frame_edges(video.path), decode(video.path)
+    first = next(pieces)
+    every = model.extraction.preprocess.frame_step(first.fps)
+    stream = model.extraction.stream(chain([first], pieces), model.device)
+    segments = []
+    with torch.autocast(model.device.type, enabled=False):
+        for span in labelled_spans(model, stream, first.fps / every, settings, threshold):
+            start, stop = (min(frame * every, len(edges_s) - 1) for frame in (span.start, span.stop))
+            label = model.classes[span.index]
+            segments.append(LabelledSegment(label, edges_s[start], edges_s[stop], span.score, start, stop))
+    return segments
+
+
+def labelled_spans(
+    model: "ActionRecognizer",
+    stream: Iterable[Features],
+    rate: float,
+    settings: TimelineSettings,
+    threshold: float,
+) -> Iterator[Span]:
+    """The actions in a stream of rows, whose frames come at ``rate`` a second."""
+    longest = model.extraction.preprocess.max_frames
+    window = min(max(round(settings.window_s * rate), _LEAST_WINDOW), longest)
+    briefest = settings.smoothing_s * rate
+    steps = slide(stream, model.extraction, window=window, pause=round(briefest))
+    for _, stretch in groupby(steps, key=lambda step: step.stretch):
+        # A segment between two others costs two changes, so it must be about this long to pay for them.
+        spans = smooth((_scored(model, step, threshold) for step in stretch), briefest / 2)
+        if spans[-1].stop - spans[0].start >= briefest:
+            known = (span for span in spans if span.index < len(model.classes) and span.score > 0)
+            yield from (span for span in known if model.classes[span.index] != settings.background)
+
+
+def _scored(model: "ActionRecognizer", step: Step, threshold: float) -> Scored:
+    """The threshold competes as one more class, so no segment's mean probability is under it."""
+    scores, problem = model.score_features(model.extraction.selected(step.window))
+    evidence = np.append(np.zeros(len(scores)), threshold)
+    if not problem and model.classifier.gives_probabilities:
+        evidence[:-1] = scores.tolist()
+    elif not problem:  # margins and votes have no common scale
+        evidence[int(scores.argmax())] = 1
+    return Scored(step.start, step.stop, evidence)
