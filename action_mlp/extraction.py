@@ -11,6 +11,7 @@ from action_mlp.errors import InputError
 from action_mlp.extract.base import RUN_FRAMES, Extractor, Frames
 from action_mlp.extract.preprocess import Preprocess
 from action_mlp.features import ClipInfo, Features, FeatureSet
+from action_mlp.ops.image import join_frames
 from action_mlp.stage import Stage
 
 Span = tuple[int, int | None]  # frames [start:stop]
@@ -48,7 +49,7 @@ class _Pass:
 
     def next_run(self, *, last: bool) -> Frames:
         done, fps = self.info.frame_count, self.info.fps
-        run = Frames(torch.cat(self.held[:RUN_FRAMES]), fps / self.preprocess.frame_step(fps), done, last)
+        run = Frames(join_frames(self.held[:RUN_FRAMES]), fps / self.preprocess.frame_step(fps), done, last)
         self.held = self.held[RUN_FRAMES:]
         self.info = ClipInfo(done + len(run), fps, self.info.height, self.info.width)
         return run

@@ -23,18 +23,16 @@ def prediction_csv(
     extra = extra or {}
     text = io.StringIO()
     table = csv.writer(text, lineterminator="\n")
-    score_columns = [f"score:{name}" if name in _OWN_COLUMNS else _as_text(name) for name in classes]
+    score_columns = [f"score:{name}" if name in _OWN_COLUMNS else as_text(name) for name in classes]
     table.writerow(["path", "prediction", *score_columns, *extra, "note"])
     for i, (path, prediction) in enumerate(zip(paths, predictions, strict=True)):
         scores = [f"{prediction.scores[name]:.6f}" if name in prediction.scores else "" for name in classes]
-        more = [_as_text(column[i]) for column in extra.values()]
-        table.writerow(
-            [_as_text(path), _as_text(prediction.label), *scores, *more, _as_text(prediction.reason)]
-        )
+        more = [as_text(column[i]) for column in extra.values()]
+        table.writerow([as_text(path), as_text(prediction.label), *scores, *more, as_text(prediction.reason)])
     return text.getvalue()
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
     text = "" if value is None else printable(str(value))
     text = text.replace("\r", "\\r")  # csv would leave it unquoted, and it would start a row

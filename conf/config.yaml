@@ -2,7 +2,7 @@ defaults:
   - _self_
   - data: folder
   - protocol: auto
-  - pipeline: mds
+  - pipeline: fast
   - logger: csv
   - experiment: null
   - override hydra/job_logging: none

@@ -1,5 +1,6 @@
 """Tiny synthetic clips of a sliding square, and pipelines scaled down to fit them."""
 
+import numpy as np
 import torch
 
 from action_mlp import ActionRecognizer
@@ -46,7 +47,7 @@ def write_folder(root, people=(1, 2, 3)):
 
 
 def overrides(pipeline, *more):
-    return [*SMALL[pipeline], "workers=1", "device=cpu", *more]
+    return [*SMALL.get(pipeline, ()), "workers=1", "device=cpu", *more]
 
 
 def unfitted(pipeline="mds", *more):
@@ -56,3 +57,19 @@ def unfitted(pipeline="mds", *more):
 def fitted(root, pipeline="mds", *more):
     paths = sorted(root.glob("*/*.mp4"))
     return unfitted(pipeline, *more).fit(paths, [path.parent.name for path in paths])
+
+
+def write_image_model(folder, seed=0):
+    """DINOv2's architecture, tiny and untrained. NumPy's legacy generator never changes its numbers."""
+    from transformers import Dinov2Config, Dinov2Model
+
+    config = Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2, image_size=28)
+    network = Dinov2Model(config).requires_grad_(False)
+    for weight in network.parameters():
+        weight.copy_(torch.from_numpy(np.random.RandomState(seed).normal(0, 0.2, tuple(weight.shape))))
+    network.save_pretrained(folder)
+    return folder
+
+
+def fusion(root, weights):
+    return fitted(root, "fusion", *SMALL["fast"], f"pretrained.weights={weights}", "pretrained.area_px=1200")

@@ -17,9 +17,9 @@ from action_mlp.ops.sparse import times
 from action_mlp.threads import map_threads
 
 MAX_CLIPS = 20_000  # memory grows with the square
-_CANDIDATES = (1.0, 0.5, 0.25, 0.1, 0.0)  # of a term's weight
+_LOWER_WEIGHTS = (0.5, 0.25, 0.1)  # than 1, to try for each term
 _CHOOSING_CLIPS = 800
-_BETTER = 0.99  # a choice must cut the loss to this share, or it is chance
+_CHANCE = 1.0  # a weight must gain this much log likelihood, over all clips, to be believed
 
 
 class LinearSVM(Classifier):
@@ -74,14 +74,10 @@ class LinearSVM(Classifier):
         free = [term for term in terms if term not in (self.weights or {})] if len(terms) > 1 else []
         best = held_out_loss(*solve(weights, few)[2:])
         for term in free:
-            for weight in _CANDIDATES[1:]:
-                trial = weights | {term: weight}
-                if (
-                    not any(trial.values())
-                    or (loss := held_out_loss(*solve(trial, few)[2:])) >= _BETTER * best
-                ):
-                    break
-                weights, best = trial, loss
+            trials = [weights | {term: weight} for weight in _LOWER_WEIGHTS]
+            losses = [held_out_loss(*solve(trial, few)[2:]) for trial in trials]
+            if min(losses) < best - _CHANCE / len(few):
+                weights, best = trials[losses.index(min(losses))], min(losses)
 
         gains, dual, *held_out = solve(weights, torch.arange(len(labels), device=labels.device))
         gain, offsets = calibrate(*held_out)

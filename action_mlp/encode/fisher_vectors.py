@@ -10,7 +10,7 @@ from action_mlp.encode.base import Encoder, TrainingSet
 from action_mlp.encoded import Block, Encoded
 from action_mlp.errors import InputError, require_positive
 from action_mlp.features import Features
-from action_mlp.ops.fisher import Mixture, fisher_vector, fit_mixture, signed_root
+from action_mlp.ops.fisher import Mixture, fisher_vector, fit_mixture, normalised
 
 _ROWS_A_COMPONENT = 20  # fewer rows than this cannot shape one
 _SMALL = 0.1  # of a vector's mean size; the root magnifies smaller values, which would drown the evidence
@@ -87,7 +87,10 @@ class FisherVectors(Encoder):
         blocks = []
         for name, rows in self._descriptors(features):
             vector = self._pooled(name, rows)
-            vector = F.normalize(vector, dim=0) if self._is_averaged(name) else signed_root(vector)
+            if self._is_averaged(name):
+                vector = F.normalize(vector, dim=0)
+            else:
+                vector = normalised(vector, len(self.get_buffer(f"{name}/weight")))
             blocks.append(Block(name, vector[None].half()))
         if not blocks:
             raise InputError(f"Fisher vectors need descriptors, and {' and '.join(self.reads)} have none")

@@ -13,7 +13,7 @@ from action_mlp.experiment.record import Rows, Run, read_run
 from action_mlp.experiment.run_folder import METRICS, MODEL
 from action_mlp.experiment.settings import ABSENT, differing
 from action_mlp.experiment.summary import percent, span, text_table
-from action_mlp.prediction_table import _as_text as as_text
+from action_mlp.prediction_table import as_text
 
 FIGURES = {"accuracy": "Accuracy", "map": "mAP"}
 BEST, PAIRED = "best", "paired"

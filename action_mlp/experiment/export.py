@@ -20,7 +20,7 @@ from action_mlp.data.video import VIDEO_SUFFIXES
 from action_mlp.errors import InputError
 from action_mlp.features import Features
 from action_mlp.files import replacing, write_text
-from action_mlp.prediction_table import _as_text as as_text
+from action_mlp.prediction_table import as_text
 from action_mlp.recognizer import ActionRecognizer
 from action_mlp.stage_table import describe
 from action_mlp.threads import map_threads

@@ -11,13 +11,14 @@ from action_mlp.errors import InputError, require_not_negative, require_positive
 from action_mlp.extract.base import Extractor, Frames
 from action_mlp.extract.flow import Flow
 from action_mlp.features import Features, FeatureSet
-from action_mlp.ops.image import resize, to_grey
+from action_mlp.ops.image import join_frames, resize, to_grey
 from action_mlp.ops.orientation import CHANNEL_BINS, TIME_CELLS, cell_histograms
 from action_mlp.ops.pyramid import plane_size
 from action_mlp.ops.robust import affine_part
 from action_mlp.ops.short_tracks import (
     POOL,
     follow,
+    mirrored,
     spread_points,
     start_weights,
     step_shape,
@@ -26,7 +27,7 @@ from action_mlp.ops.short_tracks import (
 from action_mlp.ops.zoom import find_motion, size_of_area, zoom_window
 
 _RATE = 12.5  # flow is scaled to pixels in 1 / _RATE seconds, whatever the rate of the frames
-_GPU_STRETCHES = 128  # at a time; a CPU is fastest on one, which stays in its cache
+_CPU_STRETCHES, _GPU_STRETCHES = 1, 128  # at a time; a CPU is fastest on one, which stays in its cache
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class ShortTracks(Extractor):
         max_zoom: 1 always shows the whole frame.
         margin: Room around the motion, as a share of its extent.
         height_weight: How much a track's height counts in its descriptors.
+        mirror: Mirror the HOG and MBH of tracks that go left. Shape and HOF still tell left from right.
     """
 
     name = "tracks"
@@ -74,6 +76,7 @@ class ShortTracks(Extractor):
         margin: float = 0.25,
         height_weight: float = 1.5,
         remove_camera_motion: bool = True,
+        mirror: bool = True,
     ) -> None:
         super().__init__()
         require_positive(area_px=area_px, length=length, points=points)
@@ -93,6 +96,7 @@ class ShortTracks(Extractor):
         self.max_zoom = max_zoom
         self.margin = margin
         self.height_weight = height_weight
+        self.mirror = mirror
         self.remove_camera_motion = remove_camera_motion
 
     @property
@@ -117,7 +121,7 @@ class ShortTracks(Extractor):
                 alike[stretch.rgb.shape].append((clip, stretch))
         parts: list[list[FeatureSet]] = [[] for _ in runs]
         for members in alike.values():
-            size = 1 if members[0][1].rgb.is_cpu else _GPU_STRETCHES
+            size = _CPU_STRETCHES if members[0][1].rgb.is_cpu else _GPU_STRETCHES
             for at in range(0, len(members), size):
                 clips, stretches = zip(*members[at : at + size], strict=True)
                 for clip, rows in zip(clips, self._rows(stretches), strict=True):
@@ -130,7 +134,7 @@ class ShortTracks(Extractor):
     def _cut(self, run: Frames, state: _State | None) -> tuple[list[_Stretch], _State]:
         """The stretches that this run completes. The last one reaches back, so as to be whole."""
         rgb = run.rgb.detach().to(torch.uint8)
-        rgb, done = (torch.cat([state.held, rgb]), state.done) if state else (rgb, 0)
+        rgb, done = (join_frames([state.held, rgb]), state.done) if state else (rgb, 0)
         last = run.start + len(run) - 1
         first = last + 1 - len(rgb)
         ends = list(range(done + self.stretch, last + 1, self.stretch))
@@ -200,6 +204,10 @@ class ShortTracks(Extractor):
         pools = torch.stack(list(frames)).unflatten(0, (count, steps))
         channels = {"shape": step_shape(own_steps)}
         channels |= tube_histograms(pools, path, [side // (2 * POOL) for side in self.patch_px])
+        if self.mirror:
+            leftward = own_steps[..., 0].sum(-1, keepdim=True) < 0
+            for name in ("hog", "mbhx", "mbhy"):
+                channels[name] = torch.where(leftward, mirrored(name, channels[name]), channels[name])
         height = path[..., 1].mean(-1, keepdim=True) * (self.height_weight / grey.shape[2])
         channels = {name: torch.cat([values, height], dim=-1) for name, values in channels.items()}
         return path, channels, weights.sum((2, 3)) > 1

@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 _VARIANCE_FLOOR = 0.01  # of the data's, along each axis
+_SHARES_WEIGHT = 0.5
 _LEAST_LOG_SHARE = -30.0  # smaller shares would be denormal numbers, which are slow
 _ROWS = 2048  # at a time on a CPU: they stay in its cache
 
@@ -44,7 +46,7 @@ def fit_mixture(
 
 
 def fisher_vector(descriptors: Tensor, mixture: Mixture, row_weights: Tensor | None = None) -> Tensor:
-    """``(2 K E,)``: the mean over ``(N, D)`` rows of the whitened gradients by means and deviations.
+    """``(K + 2 K E,)``: each Gaussian's share of ``(N, D)`` rows, then the rows' mean whitened gradients.
 
     It is linear in ``row_weights``, ``(N,)``, which are 1 by default. No rows give zeros.
     """
@@ -52,13 +54,22 @@ def fisher_vector(descriptors: Tensor, mixture: Mixture, row_weights: Tensor | N
     mean, variance = mixture.mean, mixture.variance
     by_mean = (first - mean * count) / variance.sqrt()
     by_deviation = ((second - 2 * mean * first + mean.square() * count) / variance - count) / 2**0.5
-    scale = mixture.weight.sqrt()[:, None] * max(len(descriptors), 1)
-    return (torch.cat([by_mean, by_deviation], dim=1) / scale).flatten()
+    gradients = torch.cat([by_mean, by_deviation], dim=1) / mixture.weight.sqrt()[:, None]
+    return torch.cat([count[:, 0], gradients.flatten()]) / max(len(descriptors), 1)
+
+
+def normalised(vector: Tensor, components: int) -> Tensor:
+    """Bring a Fisher vector's shares and gradients to their signed roots, and the whole to length 1.
+
+    The shares matter where a Gaussian belongs to one class, whose gradients then average zero.
+    """
+    shares, gradients = map(signed_root, vector.tensor_split([components]))
+    return F.normalize(torch.cat([_SHARES_WEIGHT * shares, gradients]), dim=0)
 
 
 def signed_root(vector: Tensor) -> Tensor:
     """Signed square roots, at length 1: what occurs often then counts less."""
-    return torch.nn.functional.normalize(vector.sign() * vector.abs().sqrt(), dim=-1)
+    return F.normalize(vector.sign() * vector.abs().sqrt(), dim=-1)
 
 
 def _moments(

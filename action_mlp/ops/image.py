@@ -1,5 +1,7 @@
 """Resizing and grey conversion, rounded alike for every kind of input."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -11,6 +13,11 @@ def round_levels(image: Tensor) -> Tensor:
     """Round to whole grey levels, letting gradients pass as if nothing had been rounded."""
     rounded = image.detach().round()
     return rounded + (image - image.detach()) if image.requires_grad else rounded
+
+
+def join_frames(parts: Sequence[Tensor]) -> Tensor:
+    """Concatenate ``(T, 3, H, W)`` runs, with channels last in memory: decoders and resizing want them so."""
+    return torch.cat([part.movedim(1, -1) for part in parts]).movedim(-1, 1)
 
 
 def resize(images: Tensor, size: tuple[int, int]) -> Tensor:
@@ -31,7 +38,8 @@ def resize(images: Tensor, size: tuple[int, int]) -> Tensor:
 
     if images.device.type != "cpu":  # only CPUs filter uint8
         return round_levels(filtered(images.float())).to(images.dtype)
-    levels = filtered(images.to(torch.uint8).contiguous(memory_format=torch.channels_last)).to(images.dtype)
+    packed = images.to(torch.uint8).movedim(1, -1).contiguous().movedim(-1, 1)  # channels last
+    levels = filtered(packed).to(images.dtype)
     if not images.requires_grad:
         return levels
     smooth = filtered(images)

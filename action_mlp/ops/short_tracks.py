@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from action_mlp.ops.orientation import CHANNEL_BINS, DEPTH, SLOTS, TIME_CELLS, window_sums
+from action_mlp.ops.orientation import BINS, CHANNEL_BINS, DEPTH, SLOTS, TIME_CELLS, window_sums
 
 POOL = 4  # pixels a side of the squares that votes are pooled in, and that tracks start from
 FLOOR_PX = 0.15  # a step; slower flow is noise
@@ -100,6 +100,13 @@ def tube_histograms(pools: Tensor, path: Tensor, cells: Sequence[int]) -> dict[s
         name: root_shares(slots[..., :bins].flatten(-2) + BIN_FLOOR).flatten(-2)
         for (name, bins), slots in channels
     }
+
+
+def mirrored(channel: str, descriptors: Tensor) -> Tensor:
+    """What :func:`tube_histograms` gives for ``hog``, ``mbhx`` or ``mbhy`` in the mirrored video."""
+    # Mirroring negates x derivatives; in MBHx it also negates the flow itself.
+    turn = 0 if channel == "mbhx" else BINS // 2
+    return descriptors.unflatten(-1, (-1, 2, BINS)).flip(-1, -2).roll(turn + 1, -1).flatten(-3)
 
 
 def root_shares(histograms: Tensor) -> Tensor:

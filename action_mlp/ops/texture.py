@@ -23,9 +23,9 @@ def root_sift(grey: Tensor, stride: int) -> Tensor:
 
 def colour_moments(rgb: Tensor, stride: int) -> Tensor:
     """The mean and twice the deviation of Lab in the same patches' inner 2x2 cells, of ``(3, H, W)`` RGB."""
-    lab = to_colour_space(rgb, "lab")
+    lab = to_colour_space(F.avg_pool2d(rgb.float(), 2), "lab")  # video has colour at half size anyway
     lab[1:] = (lab[1:] - 0.5) * _CHROMA_GAIN
-    mean, square = F.avg_pool2d(torch.stack([lab, lab.square()]), _CELL_PX)
+    mean, square = F.avg_pool2d(torch.stack([lab, lab.square()]), _CELL_PX // 2)
     cells = torch.cat([mean, 2 * (square - mean.square()).relu().sqrt()])
     return _patches(cells[:, 1:-1, 1:-1], 2, stride)
 

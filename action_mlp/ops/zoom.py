@@ -12,7 +12,7 @@ from action_mlp.ops.robust import robust_fit
 NOISE_LEVELS = 4.0  # smaller changes never count
 NOISE_MEANS = 5.0  # nor do those below this many times the typical change, up to:
 MOST_NOISE_LEVELS = 12.0
-LEAST_CHANGE = 20.0  # levels above the noise, summed over a stretch; with less, it is still
+LEAST_CHANGE = 10.0  # levels above the noise, summed over a stretch; with less, it is still
 STRAY_SHARE = 0.02  # of the change, which may lie outside a box on each side
 WIDE_SHARE = 0.7  # of both sides: change that is spread so far may be the camera's
 
@@ -30,8 +30,9 @@ def find_motion(grey: Tensor) -> Motion:
 
     A camera that moves by more than a pixel a frame leaves change everywhere, and so gives a wide box.
     """
-    dx, dy = central_differences((grey[:, 1:] + grey[:, :-1]) / 4)
-    change = grey.diff(dim=1)
+    before, after = grey[:, :-1:2], grey[:, 1::2]  # every second pair tells as much
+    dx, dy = central_differences((before + after) / 4)
+    change = after - before
     few = [planes[..., ::3, ::3].flatten(-2) for planes in (dx, dy, change)]
     basis = torch.stack([few[0], few[1], torch.ones_like(few[0])], dim=-2)
     across, down, light = robust_fit(basis, few[2][..., None, :], noise=2.0, rounds=2)[..., None].unbind(-2)

@@ -6,17 +6,21 @@ from functools import singledispatch
 import torch
 from torch import Tensor, nn
 
+from action_mlp.classify.linear_svm import LinearSVM
 from action_mlp.encode.action_graph import edges_of, nodes_of
 from action_mlp.encode.detectors import PatchDetectors
+from action_mlp.encode.fisher_vectors import FisherVectors
 from action_mlp.encode.patch_graph import PatchGraph
 from action_mlp.extract.base import Extractor
 from action_mlp.extract.motion_sampling import MotionDenseSampling
 from action_mlp.extract.proposals import Proposals
+from action_mlp.extract.stills import StillFrames
 from action_mlp.features import FeatureSet
 from action_mlp.ops.regions import tracks_at
 from action_mlp.ops.sampling import spread
 from action_mlp.ops.surf import PATCH
 from action_mlp.visualize.canvas import BLUE, ORANGE, WHITE, YELLOW, Canvas, shades
+from action_mlp.visualize.evidence import evidence_parts
 from action_mlp.visualize.scene import Moment, Panel, Part, Scene, Strip
 
 MAX_TRACKS = 300  # on a frame; more would hide the actor
@@ -150,6 +154,17 @@ def _patches(stage: PatchDetectors, scene: Scene) -> list[Part]:
             Panel("Patches of the class, and graph edges", [dim, edges, patches], _frames(found), math.inf)
         ]
     return [Panel("Patches of the class", [dim, patches], _frames(found), math.inf)]
+
+
+@parts_of.register
+def _stills(stage: StillFrames, scene: Scene) -> list[Part]:
+    return []  # the same grid on every frame says nothing
+
+
+@parts_of.register
+def _evidence(stage: LinearSVM, scene: Scene) -> list[Part]:
+    encoder = scene.model.encoder
+    return evidence_parts(encoder, stage, scene) if isinstance(encoder, FisherVectors) else []
 
 
 def graph_edges(graph: PatchGraph, scene: Scene, patches: FeatureSet) -> Tensor:

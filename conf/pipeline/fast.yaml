@@ -27,6 +27,7 @@ tracks:
   margin: 0.25
   height_weight: 1.5
   remove_camera_motion: true
+  mirror: true
 
 stills:
   _target_: action_mlp.extract.stills.StillPatches

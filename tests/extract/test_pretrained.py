@@ -1,0 +1,44 @@
+import pytest
+import torch
+
+from action_mlp import ActionRecognizer, InputError
+from action_mlp.extract.base import Frames
+from action_mlp.extract.pretrained import PretrainedStills, _loaded
+from tests import tiny
+
+
+@pytest.fixture(scope="module")
+def weights(tmp_path_factory):
+    return tiny.write_image_model(tmp_path_factory.mktemp("weights"))
+
+
+def test_a_row_is_the_networks_output_for_the_normalised_frame(weights):
+    from transformers import AutoModel
+
+    rgb = torch.randint(256, (4, 3, 28, 42), dtype=torch.uint8)
+
+    rows = PretrainedStills(weights=str(weights), area_px=28 * 42)(Frames(rgb, 12.5))
+
+    mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    expected = AutoModel.from_pretrained(weights)((rgb[3:] / 255 - mean) / deviation).pooler_output
+    assert torch.allclose(rows.channels["pooled"], expected, atol=1e-5)
+
+
+def test_the_model_file_names_its_weights_and_refuses_others(tiny_folder, tmp_path):
+    folder = tiny.write_image_model(tmp_path / "weights")
+    model = tiny.fusion(tiny_folder, folder)
+    model.save(tmp_path / "model")
+    clip = [tiny.sliding("right", 7)]
+
+    assert ActionRecognizer.load(tmp_path / "model").predict(clip)[0] == model.predict(clip)[0]
+    assert model.predict(clip)[0].label == "right"
+
+    tiny.write_image_model(folder, seed=1)
+    _loaded.cache_clear()
+    with pytest.raises(InputError, match="not those that this model was trained with"):
+        ActionRecognizer.load(tmp_path / "model").predict(clip)
+
+
+def test_a_folder_without_weights_is_named(tmp_path):
+    with pytest.raises(InputError, match="cannot load the weights"):
+        PretrainedStills(weights=str(tmp_path))
