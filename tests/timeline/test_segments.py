@@ -1,0 +1,64 @@
+import csv
+import io
+from itertools import pairwise, product
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from action_mlp.timeline.formats import segments_csv, segments_vtt
+from action_mlp.timeline.labelling import LabelledSegment
+from action_mlp.timeline.metrics import Comparison, Interval, timeline_metrics
+from action_mlp.timeline.smoothing import Scored, smooth
+
+
+@given(st.integers(0, 999), st.floats(0, 2))
+def test_smoothing_finds_the_best_of_all_labellings(seed, cost):
+    evidence = np.random.default_rng(seed).random((6, 3))
+
+    def worth(labels):
+        return 2 * evidence[range(6), labels].sum() - cost * sum(a != b for a, b in pairwise(labels))
+
+    spans = smooth((Scored(2 * i, 2 * i + 2, row) for i, row in enumerate(evidence)), cost)
+
+    labels = [span.index for span in spans for _ in range(span.start, span.stop, 2)]
+    assert worth(labels) == pytest.approx(max(map(worth, product(range(3), repeat=6))))
+    for start, stop, index, score in spans:
+        assert score == pytest.approx(evidence[start // 2 : stop // 2, index].mean())
+
+
+def metrics(truth, found, frames=range(100)):
+    return timeline_metrics(
+        [Comparison([Interval(*t) for t in truth], [Interval(*f) for f in found], frames)]
+    )
+
+
+def test_frames_and_segments_are_counted():
+    truth = [("a", 0, 20), ("b", 40, 80)]
+    found = [("a", 0, 10), ("b", 40, 55), ("b", 60, 75), ("a", 90, 100)]
+
+    result = metrics(truth, found)
+
+    assert result["frame_accuracy"] == 0.7
+    assert result["labelled_frame_accuracy"] == 40 / 60
+    assert result["by_overlap"]["0.5"] == {"precision": 1 / 4, "recall": 1 / 2, "f1": 1 / 3}
+    assert result["by_overlap"]["0.25"]["precision"] == 2 / 4  # b is matched only once
+    assert metrics(truth, found, range(40, 55))["frame_accuracy"] == 1
+
+
+def test_touching_intervals_are_one_and_either_of_two_overlapping_ones_is_right():
+    result = metrics([("a", 0, 30), ("a", 30, 100), ("b", 50, 100)], [("a", 0, 60), ("b", 60, 100)])
+
+    assert (result["frame_accuracy"], result["segment_f1"], result["true_segments"]) == (1, 1, 2)
+    assert metrics([], [])["segment_f1"] is None
+
+
+def test_names_stay_text_in_both_formats():
+    segments = [LabelledSegment("=a & <b> -->\n\nc", 59.9996, 3723.5, 0.5, 0, 1)]
+
+    table = list(csv.reader(io.StringIO(segments_csv({Path("@x.mp4"): segments}))))
+
+    assert table[1:] == [["'@x.mp4", "'=a & <b> -->\n\nc", "60.000", "3723.500", "0.500"]]
+    assert segments_vtt(segments) == "WEBVTT\n\n00:01:00.000 --> 01:02:03.500\n=a &amp; &lt;b&gt; --&gt; c\n"
