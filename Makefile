@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint benchmarks check-install check-kills
 
 demo: .venv/.installed
-	$(BIN)/python train.py experiment=demo out=runs/demo overwrite=true
+	$(BIN)/python train.py out=runs/demo overwrite=true
 
 test: .venv/.installed
 	$(BIN)/python -m pytest
@@ -15,7 +15,7 @@ lint: .venv/.installed
 	$(BIN)/mypy
 
 benchmarks: .venv/.installed
-	for name in mds trajectories proposals chi2 detectors; do $(BIN)/python -m benchmarks.$$name || exit; done
+	$(BIN)/python -m benchmarks.suite
 
 check-install: .venv/.installed
 	bash tests/check_install.sh $(BIN)/python

@@ -14,13 +14,16 @@ from action_mlp.extract.base import Frames
 from action_mlp.threads import single_threaded
 
 
-def ucf9_clips(count: int, max_frames: int | None = None) -> list[Frames]:
+def ucf9_paths(count: int) -> list[Path]:
     """Clips spread evenly over ``$ACTION_MLP_DATA/ucf9``, all 320x240."""
     if "ACTION_MLP_DATA" not in os.environ:
         raise SystemExit("Set ACTION_MLP_DATA to the folder that holds ucf9/.")
     paths = sorted(Path(os.environ["ACTION_MLP_DATA"], "ucf9").glob("*/*.avi"))
-    clips = (read_video(paths[(2 * i + 1) * len(paths) // (2 * count)]) for i in range(count))
-    return [Frames(clip.frames[:max_frames], clip.fps) for clip in clips]
+    return [paths[(2 * i + 1) * len(paths) // (2 * count)] for i in range(count)]
+
+
+def ucf9_clips(count: int, max_frames: int | None = None) -> list[Frames]:
+    return [Frames(clip.frames[:max_frames], clip.fps) for clip in map(read_video, ucf9_paths(count))]
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:

@@ -85,7 +85,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     args, arguments = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as scratch:
-        arguments = arguments or [str(render_demo(Path(scratch, "demo"))), "experiment=demo"]
+        arguments = arguments or [str(render_demo(Path(scratch, "demo")))]
         check(Path(scratch), arguments, args.kills, random.Random(args.seed))
 
 

@@ -20,7 +20,7 @@ check() {
   cd "$place/empty"
   export XDG_CACHE_HOME="$place/cache"
   "$place/venv/bin/python" -c 'import sys, action_mlp.builder as b; assert b.CONF.startswith(sys.prefix), b.CONF'
-  "$place/venv/bin/action-mlp" train experiment=demo --out run
+  "$place/venv/bin/action-mlp" train --out run
   test -s run/report.html
   "$place/venv/bin/action-mlp" predict run/model.safetensors "$XDG_CACHE_HOME"/action_mlp/demo-*/wave/person01* |
     grep ',wave,[-0-9]'

@@ -10,14 +10,21 @@ from action_mlp.stage import Stage
 from action_mlp.stage_table import describe, is_built_in, rebuild
 from tests import tiny
 
-PIPELINE_OF = {"region": "trajectories", "proposer": "midlevel", "encoder": "midlevel"}
+PIPELINE_OF = {
+    "sampler": "mds",
+    "descriptor": "mds",
+    "region": "trajectories",
+    "proposer": "midlevel",
+    "encoder": "midlevel",
+}
 OPTIONS = sorted((path.parent.name, path.stem) for path in Path(CONF).glob("*/*.yaml"))
 
 
 @pytest.mark.parametrize(("group", "option"), OPTIONS)
 def test_every_option_builds_from_stages_that_a_model_file_can_name(group, option):
     pipeline = [f"pipeline={PIPELINE_OF[group]}"] if group in PIPELINE_OF else []
-    config = compose_config([*pipeline, f"{group}={option}", "data.root=clips"])
+    unloaded = ["+pretrained.sha256=any"] if option == "fusion" else []  # so that nothing is downloaded
+    config = compose_config([*pipeline, f"{group}={option}", *unloaded, "data.root=clips"])
 
     model = build_model(config)
 
@@ -34,6 +41,7 @@ def test_every_option_builds_from_stages_that_a_model_file_can_name(group, optio
         ("mds", ["flow=dis", "codebook=kmeans"]),
         ("mds", ["codebook=category", "descriptor.oriented=true"]),
         ("mds", ["classifier=chi2"]),
+        ("fast", ["flow=dis", "classifier=rbf_vote"]),
         ("trajectories", ["region=masks", "flow=farneback", "codebook=component"]),
         ("trajectories", ["encoder=windows", "classifier=rbf_vote"]),
         ("midlevel", ["encoder=tree_nodes"]),
@@ -55,6 +63,7 @@ def test_stages_cross_between_pipelines(tiny_folder, pipeline, swaps):
         ("midlevel", "classifier=rbf_vote", "PatchGraph gives .* RbfVote"),
         ("trajectories", "vocabulary.channels=[surf]", "Vocabulary needs .* DenseTrajectories"),
         ("trajectories", "descriptor=sift", "Could not override 'descriptor'"),
+        ("fast", "classifier=chi2", "FisherVectors gives negative values, which Chi2SVM"),
         ("mds", "flow=magic", "dis"),
         ("mds", "masks.window=4", "window must be an odd number"),
         ("mds", "device=abacus", "not available"),

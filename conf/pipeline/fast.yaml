@@ -1,7 +1,7 @@
 # @package _global_
 # The default: short tracks and a few still frames, as Fisher vectors. See docs/fast.md.
 defaults:
-  - /flow: sharp_dis
+  - /flow: quick_dis
   - /codebook: kmeans
   - /encoder: fisher
   - /classifier: linear

@@ -1,0 +1,129 @@
+"""Every pipeline through every interface, on small and large inputs, and each stage beside its peer.
+
+    python -m benchmarks.suite [PART ...]
+
+Without parts it runs all, which takes about two hours on two cores. It needs ``ACTION_MLP_DATA``.
+"""
+
+import json
+import sys
+import tempfile
+from functools import cache, partial
+from pathlib import Path
+from subprocess import run
+
+from action_mlp import ActionRecognizer, read_video
+from action_mlp.data.synthetic import render_demo
+from benchmarks.harness import cpu_seconds, ucf9_clips, ucf9_paths, unit_seconds, wall_seconds
+from benchmarks.whole_runs import CLI, HYDRA, measure, repeated, resized_copy
+
+PIPELINES = ("fast", "fusion", "mds", "trajectories", "midlevel")
+PEER_U = 2.4  # a frame, for the extraction alone of the C++ Dense Trajectories; measured elsewhere
+PYTHON_FIT = """
+import sys; from pathlib import Path; from action_mlp import ActionRecognizer
+videos = sorted(Path(sys.argv[1]).glob("*/*.mp4"))
+model = ActionRecognizer.from_pipeline(sys.argv[2], sys.argv[4:])
+model.fit(videos, [video.parent.name for video in videos]).save(sys.argv[3])
+"""
+
+_scratch = tempfile.TemporaryDirectory()
+
+
+def fresh() -> Path:
+    return Path(tempfile.mkdtemp(dir=_scratch.name))
+
+
+@cache
+def demo() -> Path:
+    return render_demo(fresh() / "demo", actors=3)
+
+
+@cache
+def model_of(pipeline: str) -> Path:
+    """Trained through Python, with its default settings, on 15 synthetic clips."""
+    path = fresh() / "model.safetensors"
+    cost = measure(sys.executable, "-c", PYTHON_FIT, demo(), pipeline, path, f"cache={fresh()}")
+    print(f"{pipeline}, fit on 15 clips through Python: {cost}; model {path.stat().st_size / 1e6:.1f} MB")
+    return path
+
+
+@cache
+def real_clip(size: tuple[int, int] = (240, 320)) -> Path:
+    return resized_copy(ucf9_paths(7)[2], fresh() / "clip.mp4", size)
+
+
+def interfaces() -> None:
+    for pipeline in PIPELINES:
+        model_of(pipeline)
+        settings = f"pipeline={pipeline}", "protocol=none"
+        by_hydra = measure(*HYDRA, *settings, f"data.root={demo()}", f"out={fresh()}", f"cache={fresh()}")
+        by_cli = measure(*CLI, "train", demo(), "--out", fresh(), *settings, f"cache={fresh()}")
+        predict = measure(*CLI, "predict", model_of(pipeline), real_clip())
+        print(f"{pipeline}: Hydra {by_hydra}; command line {by_cli}; predict on a 2 s clip {predict}")
+
+
+def frames() -> None:
+    paths = ucf9_paths(23)
+    count, unit = sum(len(read_video(path)) for path in paths), unit_seconds(ucf9_clips(1)[0])
+    for pipeline in PIPELINES:
+        predict = partial(ActionRecognizer.load(model_of(pipeline)).predict, paths)
+        cost = cpu_seconds(predict, 2 if pipeline in ("fast", "fusion") else 1) / count / unit
+        print(f"{pipeline}, file to label: {cost:.3f} U a frame, {PEER_U / cost:.1f} times the peer's speed")
+    model = ActionRecognizer.load(model_of("fast"))
+    clips = [read_video(path) for path in paths]
+    rate = count / wall_seconds(partial(model, clips), 2)
+    print(f"fast, tensors: {rate:.0f} frames a second; 1 U = {1e3 * unit:.1f} ms")
+
+
+def sizes() -> None:
+    for size in ((120, 160), (240, 320), (1080, 1920)):
+        video = repeated(real_clip(size), fresh() / "video.mp4", 10)
+        costs = (f"{name} {measure(*CLI, 'predict', model_of(name), video)}" for name in PIPELINES)
+        print(f"predict on 20 s at {size[1]}x{size[0]}: {'; '.join(costs)}")
+
+
+def lengths() -> None:
+    for seconds in (60, 600):
+        video = repeated(real_clip(), fresh() / "video.mp4", seconds // 2)
+        costs = (f"{name} {measure(*CLI, 'predict', model_of(name), video)}" for name in PIPELINES)
+        print(f"predict on {seconds} s at 320x240: {'; '.join(costs)}")
+
+
+def clips() -> None:
+    sources = sorted(demo().glob("*/*.mp4"))
+    for count in (30, 300, 3000):
+        folder = fresh()
+        for i in range(count):
+            source = sources[i % len(sources)]
+            name = f"person{i // len(sources) % 50:02}_{source.parent.name}_d{i}.mp4"
+            repeated(source, folder / source.parent.name / name)
+        cost = measure(*CLI, "train", folder, "--out", fresh(), f"cache={fresh()}", "protocol=kfold")
+        print(f"fast, five folds and the model on {count} synthetic clips: {cost}")
+
+
+def ucf9() -> None:
+    data, seconds = ucf9_paths(1)[0].parents[1], []
+    for settings in ([], ["workers=1", "protocol=holdout", "refit=false"]):
+        out = fresh()
+        cost = measure(*CLI, "train", data, "--out", out, f"cache={fresh()}", *settings)
+        metrics = json.loads((out / "metrics.json").read_text("utf-8"))
+        seconds.append(metrics["seconds"]["extract"])
+        print(f"action-mlp train ucf9 {' '.join(settings)}: {cost}; by stage {metrics['seconds']}")
+    print(f"all workers extract {seconds[1] / seconds[0]:.2f} times as fast as one")
+
+
+def module(name: str) -> None:
+    run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+
+
+PARTS = {part.__name__: part for part in (interfaces, frames, sizes, lengths, clips, ucf9)} | {
+    name: partial(module, name)
+    for name in ("mds", "trajectories", "proposals", "chi2", "detectors", "timeline", "gpu", "scale")
+}
+
+if __name__ == "__main__":
+    if set(sys.argv[1:]) - set(PARTS):
+        raise SystemExit(f"{__doc__}\nThe parts: {', '.join(PARTS)}")
+    for name in sys.argv[1:] or PARTS:
+        print(f"== {name}", flush=True)
+        PARTS[name]()

@@ -1,0 +1,5 @@
+defaults:
+  - sharp_dis
+  - _self_
+
+stride_px: 4  # about half as many patches
