@@ -1,5 +1,7 @@
 """The detector-free encoding of method B's Tables 1 and 2."""
 
+from dataclasses import replace
+
 import torch
 
 from action_mlp.encode.bag_of_words import BagOfWords
@@ -13,11 +15,14 @@ from action_mlp.ops.regions import inside_regions, tracks_at
 class TreeNodes(BagOfWords):
     """Word histograms of the tracks inside the last nodes of each key frame's merge tree.
 
-    A track counts once, however many nodes and key frames hold it.
+    The last node, the one before it and so on each have a histogram, in which a track counts once.
+    One histogram of their union would be the root's, and so the same whatever the order of merging.
 
     Args:
         nodes: How many of the last nodes. Above 4, raise ``keep_last`` of the proposals to match.
     """
+
+    version = 2
 
     def __init__(self, *, vocabulary: Vocabulary, nodes: int = 4) -> None:
         super().__init__(vocabulary=vocabulary)
@@ -32,11 +37,16 @@ class TreeNodes(BagOfWords):
 
     def forward(self, features: Features) -> Encoded:
         tracks, proposals = features["tracks"], features["proposals"]
-        last = proposals.columns["order"] < self.nodes
-        frames, regions = proposals.frame[last], proposals.columns["region"][last]
+        last = proposals[proposals.columns["order"] < self.nodes]
         size = (features.info.height, features.info.width)
-        inside = torch.zeros_like(tracks.frame, dtype=torch.bool)
-        for key in frames.unique().tolist():
+        inside = torch.zeros(self.nodes, len(tracks), dtype=torch.bool, device=tracks.frame.device)
+        for key in last.frame.unique().tolist():
             alive, xy = tracks_at(tracks.frame, tracks.columns["path"], key)
-            inside[alive] |= inside_regions(regions[frames == key], xy, size).any(0)
-        return Encoded.of_one_clip(self.histograms(features[self.vocabulary.name][inside]))
+            here = last[last.frame == key].columns
+            inside[here["order"][:, None], alive] |= inside_regions(here["region"], xy, size)
+        blocks = [
+            replace(block, name=f"{block.name}_{order}")
+            for order, rows in enumerate(inside)
+            for block in self.histograms(features[self.vocabulary.name][rows])
+        ]
+        return Encoded.of_one_clip(blocks)

@@ -30,18 +30,19 @@ def clip():
     return Features(sets, ClipInfo(41, 25, 30, 80))
 
 
-@pytest.mark.parametrize(("nodes", "expected"), [(1, [0.5, 0.5, 0, 0, 0]), (4, [1 / 3, 1 / 3, 1 / 3, 0, 0])])
-def test_each_track_inside_the_last_nodes_counts_once(nodes, expected, device):
+@pytest.mark.parametrize("nodes", [1, 3])
+def test_each_node_counts_the_tracks_inside_it_once(nodes, device):
+    expected = torch.tensor([[1 / 2, 1 / 2, 0, 0, 0], [1 / 3, 1 / 3, 1 / 3, 0, 0], [0, 0, 0, 0, 0]])
     features = clip()
     moved = Features({name: rows.to(device) for name, rows in features.sets.items()}, features.info)
 
-    assert encoder(nodes=nodes)(moved).dense()[0].tolist() == pytest.approx(expected)
+    torch.testing.assert_close(encoder(nodes=nodes)(moved).dense().view(nodes, 5).cpu(), expected[:nodes])
 
 
 def test_a_clip_without_proposals_gives_zeros():
     features = clip()
 
-    assert encoder()(features.with_set("proposals", features["proposals"][:0])).dense().tolist() == [[0] * 5]
+    assert encoder()(features.with_set("proposals", features["proposals"][:0])).dense().tolist() == [[0] * 20]
 
 
 def test_words_of_other_rows_than_tracks_are_refused():
