@@ -47,7 +47,8 @@ def evaluate_timelines(
             [Interval(str(found.label), found.start_frame, found.stop_frame) for found in segments],
             range(count)[scored[path]],
         )
-    metrics = timeline_metrics(list(comparisons.values())) | {
+    metrics = timeline_metrics(list(comparisons.values()))
+    metrics |= {
         "per_recording": [
             {"path": str(path), **timeline_metrics([one])} for path, one in comparisons.items()
         ],

@@ -78,7 +78,7 @@ def label_recording(
     with torch.autocast(model.device.type, enabled=False):
         for span in labelled_spans(model, stream, first.fps / every, settings, threshold):
             start, stop = (min(frame * every, len(edges_s) - 1) for frame in (span.start, span.stop))
-            label = model.classes[span.index]
+            label = model.classes[span.choice]
             segments.append(LabelledSegment(label, edges_s[start], edges_s[stop], span.score, start, stop))
     return segments
 
@@ -99,8 +99,8 @@ def labelled_spans(
         # A segment between two others costs two changes, so it must be about this long to pay for them.
         spans = smooth((_scored(model, step, threshold) for step in stretch), briefest / 2)
         if spans[-1].stop - spans[0].start >= briefest:
-            known = (span for span in spans if span.index < len(model.classes) and span.score > 0)
-            yield from (span for span in known if model.classes[span.index] != settings.background)
+            known = (span for span in spans if span.choice < len(model.classes) and span.score > 0)
+            yield from (span for span in known if model.classes[span.choice] != settings.background)
 
 
 def _scored(model: "ActionRecognizer", step: Step, threshold: float) -> Scored:

@@ -17,7 +17,7 @@ class Scored(NamedTuple):
 class Span(NamedTuple):
     start: int
     stop: int
-    index: int  # of its class
+    choice: int  # the index of its class
     score: float  # the mean evidence for that class
 
 
@@ -25,7 +25,7 @@ class _Path(NamedTuple):
     """The best labelling that ends in one class. Paths share their past, so only changes take memory."""
 
     start: int  # of its last span
-    index: int
+    choice: int
     total_before: float  # the class's evidence before that span
     past: "_Past | None"
 
@@ -43,8 +43,8 @@ def smooth(steps: Iterable[Scored], change_cost: float) -> list[Span]:
 
     def best_so_far() -> _Past:
         path = paths[int(gains.argmax())]
-        score = float(totals[path.index] - path.total_before) / (stop - path.start)
-        return _Past(Span(path.start, stop, path.index, score), path.past)
+        score = float(totals[path.choice] - path.total_before) / (stop - path.start)
+        return _Past(Span(path.start, stop, path.choice, score), path.past)
 
     for step in steps:
         if paths:

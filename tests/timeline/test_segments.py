@@ -23,7 +23,7 @@ def test_smoothing_finds_the_best_of_all_labellings(seed, cost):
 
     spans = smooth((Scored(2 * i, 2 * i + 2, row) for i, row in enumerate(evidence)), cost)
 
-    labels = [span.index for span in spans for _ in range(span.start, span.stop, 2)]
+    labels = [span.choice for span in spans for _ in range(span.start, span.stop, 2)]
     assert worth(labels) == pytest.approx(max(map(worth, product(range(3), repeat=6))))
     for start, stop, index, score in spans:
         assert score == pytest.approx(evidence[start // 2 : stop // 2, index].mean())
