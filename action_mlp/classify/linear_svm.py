@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 
 import torch
 from torch import Tensor
@@ -63,7 +65,7 @@ class LinearSVM(Classifier):
             weights: dict[str, float], clips: Tensor
         ) -> tuple[dict[str, float], Tensor, Tensor, Tensor]:
             gains = {term: weight / sum(weights.values()) / sizes[term] for term, weight in weights.items()}
-            gram = sum(gain * grams[term][clips[:, None], clips] for term, gain in gains.items())
+            gram = reduce(add, (gain * grams[term][clips[:, None], clips] for term, gain in gains.items()))
             own, own_folds = labels[clips], [folds[i] for i in clips.tolist()]
             dual, scores = least_squares_svm(gram, own, self.cost * balance(own), own_folds)
             fair = own.new_tensor(_class_is_elsewhere(own.tolist(), own_folds), dtype=torch.bool)

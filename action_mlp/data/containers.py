@@ -34,16 +34,16 @@ def opened(path: Path) -> Iterator[av.VideoStream]:
         if not path.stat().st_size:  # a pipe too, which would never open
             raise VideoError(path, "is empty")
         # An absolute path is never mistaken for a protocol.
-        with av.open(str(path.absolute()), metadata_errors="ignore", options=options) as container:
+        with av.open(str(path.absolute()), options=options) as container:
             streams = [s for s in container.streams.video if not s.disposition & s.disposition.attached_pic]
             if not streams or container.format.name in _NO_VIDEO_FORMATS:
                 raise VideoError(path, "has no video stream")
             stream = streams[0]
-            if stream.codec_context is None:
+            if stream.cctx is None:
                 raise VideoError(path, "uses a video codec that FFmpeg cannot decode")
-            require_size(path, stream.width, stream.height)
-            stream.codec_context.options = {"max_pixels": options["max_pixels"]}
-            stream.thread_count = 1  # videos are read side by side
+            require_size(path, stream.cctx.width, stream.cctx.height)
+            stream.cctx.options = {"max_pixels": options["max_pixels"]}
+            stream.cctx.thread_count = 1  # videos are read side by side
             yield stream
     except (av.FFmpegError, OSError) as error:
         raise VideoError(path, f"cannot be read as a video ({error.strerror})") from error
@@ -107,7 +107,7 @@ def require_whole(path: Path, stream: av.VideoStream, fps: float, count: int, la
     elif name.startswith(("matroska", "flv")):
         length = (container.duration or 0) / av.time_base
         least = length - _COUNT_SLACK / fps
-        if (shown := began_s + max(1 / fps, last.duration * tick)) < least and _last_end_s(path) < least:
+        if (shown := began_s + max(1 / fps, last.duration * tick)) < least and _played_s(path) < least:
             raise VideoError(
                 path, f"is cut short: it holds {shown:.1f} of the {length:.1f} s that it declares"
             )
@@ -117,12 +117,14 @@ def require_whole(path: Path, stream: av.VideoStream, fps: float, count: int, la
         raise VideoError(path, "is cut short: its last frame is incomplete")
 
 
-def _last_end_s(path: Path) -> float:
-    """When the last packet of any stream ends: sound may run on after the pictures."""
+def _played_s(path: Path) -> float:
+    """How long all streams play: sound may run on after the pictures, and its lead-in starts before 0."""
+    start = end = 0.0
     with opened(path) as stream:
-        packets = _container(stream).demux()
-        ends = (((packet.pts or 0) + (packet.duration or 0)) * (packet.time_base or 0) for packet in packets)
-        return float(max(ends, default=0))
+        for packet in _container(stream).demux():
+            at, tick = packet.pts or 0, float(packet.time_base or 0)
+            start, end = min(start, at * tick), max(end, (at + (packet.duration or 0)) * tick)
+    return end - start
 
 
 def _container(stream: av.VideoStream) -> InputContainer:

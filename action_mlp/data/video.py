@@ -142,7 +142,7 @@ def _images(folder: Path) -> Iterator[Piece]:
         nonlocal size
         try:
             with opened(file) as stream:
-                stream.codec_context.options["err_detect"] = "explode"  # else a cut image is padded
+                stream.cctx.options["err_detect"] = "explode"  # else a cut image is padded
                 frames = [frame for packet in rate_and_packets(stream)[1] for frame in stream.decode(packet)]
                 if not frames:
                     raise VideoError(file, "is no image")
@@ -192,8 +192,8 @@ def write_video(path: str | os.PathLike[str], frames: Tensor, fps: float) -> Non
         # One thread and no mbtree, or the encoder's output varies from run to run.
         options = {"crf": "18", "preset": "veryfast", "threads": "1", "x264-params": "mbtree=0"}
         stream = container.add_stream("h264", Fraction(fps).limit_denominator(1001), options)
-        stream.width, stream.height = width, height
-        stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # 4:2:0 needs even sides
+        stream.cctx.width, stream.cctx.height = width, height
+        stream.cctx.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # 4:2:0 needs even sides
         for pixels in frames.permute(0, 2, 3, 1).cpu().numpy():
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")))
         container.mux(stream.encode())

@@ -20,7 +20,7 @@ def write_animation(
             {} if gif else {"crf": "20", "preset": "veryfast"},
         )
         stream = container.add_stream("gif" if gif else "h264", rate, options)
-        (stream.width, stream.height), stream.pix_fmt = size, "pal8" if gif else "yuv420p"
+        (stream.cctx.width, stream.cctx.height), stream.cctx.pix_fmt = size, "pal8" if gif else "yuv420p"
         for index, picture in enumerate(pictures):
             frame = _paletted(picture) if gif else av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")
             frame.pts = index
@@ -34,4 +34,4 @@ def _paletted(picture: Image.Image) -> av.VideoFrame:
     colours = np.reshape(indexed.getpalette() or [], (-1, 3))
     argb = np.full((256, 4), 255, np.uint8)
     argb[: len(colours), 1:] = colours
-    return av.VideoFrame.from_ndarray((np.asarray(indexed), argb), "pal8")  # type: ignore[arg-type]
+    return av.VideoFrame.from_ndarray((np.asarray(indexed), argb), "pal8")

@@ -36,7 +36,7 @@ def encode(path, frames, *, codec="h264", stamps=None, rotation=0, title=None):
         if title:
             container.metadata["title"] = title
         stream = container.add_stream(codec, rate=10)
-        stream.height, stream.width = frames.shape[1:3]
+        stream.cctx.height, stream.cctx.width = frames.shape[1:3]
         if rotation:
             stream.set_display_rotation(rotation)
         for pixels, stamp in zip(frames, stamps or range(len(frames)), strict=True):

@@ -28,10 +28,10 @@ def write(path, frames, codec="h264", *, pixels="yuv420p", stamps=None, sound_s=
         stream = container.add_stream(
             codec, rate=25, options={"preset": "ultrafast"} if codec == "h264" else {}
         )
-        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], pixels
+        stream.cctx.height, stream.cctx.width, stream.cctx.pix_fmt = *frames.shape[1:3], pixels
         sound = container.add_stream("aac", rate=8000) if sound_s else None
         if stamps:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            stream.cctx.time_base = Fraction(1, 1000)
         if change:
             change(stream)
         for i, image in enumerate(frames):
@@ -79,7 +79,7 @@ def test_each_kind_reads_back_with_its_size_rate_and_colour(tmp_path, name, code
 @pytest.mark.parametrize(("matrix", "primaries", "curve"), [(1, 1, 1), (9, 9, 18)], ids=["HD", "HDR"])
 def test_a_phones_colour_tags_are_read(tmp_path, matrix, primaries, curve):
     def tag(stream):
-        codec = stream.codec_context
+        codec = stream.cctx
         codec.colorspace, codec.color_primaries, codec.color_trc = matrix, primaries, curve
 
     path = write(tmp_path / "a.mov", np.full((2, 32, 48, 3), 120, np.uint8), pixels="yuv420p10le", change=tag)
@@ -103,7 +103,7 @@ def test_wide_pixels_are_made_square(tmp_path, rotation, shape):
     frames[0, 8:24, 8:16] = frames[1, 8:24, 12:20] = 255  # shown as a square that moves by 8
 
     def widen(stream):
-        stream.codec_context.sample_aspect_ratio = Fraction(2)
+        stream.cctx.sample_aspect_ratio = Fraction(2)
         stream.set_display_rotation(rotation)
 
     shown = read_video(write(tmp_path / "a.mp4", frames, change=widen)).frames[:, 0] > 128
@@ -188,7 +188,7 @@ def test_sound_that_runs_on_is_no_cut(tmp_path, name):
 def test_cover_art_is_no_video(tmp_path):
     with av.open(str(tmp_path / "song.mp4"), "w") as container:
         sound, cover = container.add_stream("aac", rate=8000), container.add_stream("mjpeg")
-        cover.width, cover.height, cover.pix_fmt = 48, 32, "yuvj420p"
+        cover.cctx.width, cover.cctx.height, cover.cctx.pix_fmt = 48, 32, "yuvj420p"
         cover.disposition = av.stream.Disposition.attached_pic.value
         container.mux([*cover.encode(av.VideoFrame.from_ndarray(noise(1)[0], "rgb24")), *cover.encode()])
         add_silence(container, sound, 1)
