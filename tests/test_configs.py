@@ -16,13 +16,16 @@ PIPELINE_OF = {
     "region": "trajectories",
     "proposer": "midlevel",
     "encoder": "midlevel",
+    "fisher": "fast",
+    "chi2": "trajectories",
 }
 OPTIONS = sorted((path.parent.name, path.stem) for path in Path(CONF).glob("*/*.yaml"))
 
 
 @pytest.mark.parametrize(("group", "option"), OPTIONS)
 def test_every_option_builds_from_stages_that_a_model_file_can_name(group, option):
-    pipeline = [f"pipeline={PIPELINE_OF[group]}"] if group in PIPELINE_OF else []
+    name = PIPELINE_OF.get(option) or PIPELINE_OF.get(group)
+    pipeline = [f"pipeline={name}"] if name else []
     unloaded = ["+pretrained.sha256=any"] if option == "fusion" else []  # so that nothing is downloaded
     config = compose_config([*pipeline, f"{group}={option}", *unloaded, "data.root=clips"])
 
@@ -39,7 +42,7 @@ def test_every_option_builds_from_stages_that_a_model_file_can_name(group, optio
     ("pipeline", "swaps"),
     [
         ("mds", ["flow=dis", "codebook=kmeans"]),
-        ("mds", ["codebook=category", "descriptor.oriented=true"]),
+        ("mds", ["codebook=category", "descriptor=sift"]),
         ("mds", ["classifier=chi2"]),
         ("fast", ["flow=dis", "classifier=rbf_vote"]),
         ("trajectories", ["region=masks", "flow=farneback", "codebook=component"]),

@@ -21,6 +21,7 @@ from action_mlp.extraction import Extraction
 from action_mlp.threads import map_threads
 
 _THUMBNAIL_PX = 64  # averaging down to this side removes most noise and keeps a moving hand
+_LEAST_CELL_PX = 4  # small frames need averaging too, since compression makes single pixels flicker
 _STILL_LEVELS = 8  # of 255: a clip is still if no thumbnail pixel ever changes by so much
 _SAMPLE_CLIPS, _SAMPLE_SECONDS = 8, 10  # what the cache's size is estimated from
 
@@ -75,7 +76,8 @@ class _Watch:
 
 def _thumbnail(piece: Piece) -> np.ndarray:
     pixels = piece.frames[0].permute(1, 2, 0).numpy()
-    return cv2.resize(pixels, (_THUMBNAIL_PX, _THUMBNAIL_PX), interpolation=cv2.INTER_AREA)
+    height, width = (min(_THUMBNAIL_PX, -(-side // _LEAST_CELL_PX)) for side in pixels.shape[:2])
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
 
 
 def _read(segments: Sequence[Segment]) -> Survey:
