@@ -1,5 +1,6 @@
 """The first link of the chain: one pass over a video feeds all extractors."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from action_mlp.data.video import Piece
 from action_mlp.errors import InputError
 from action_mlp.extract.base import RUN_FRAMES, Extractor, Frames
 from action_mlp.extract.preprocess import Preprocess
+from action_mlp.extract.thinning import ThinnedRows
 from action_mlp.features import ClipInfo, Features, FeatureSet
 from action_mlp.ops.image import join_frames
 from action_mlp.stage import Stage
@@ -17,7 +19,6 @@ from action_mlp.stage import Stage
 Span = tuple[int, int | None]  # frames [start:stop]
 
 _SPAN_SLACK = 1  # frames; annotation files differ on whether they count from 0 or from 1
-_PARTS_BEFORE_THINNING = 16
 
 
 class _Pass:
@@ -30,7 +31,7 @@ class _Pass:
         self.info = ClipInfo(0, 0.0, 0, 0)  # of the frames handed out so far
         self.held: list[Tensor] = []
         self.states: dict[str, Any] = {}
-        self.parts: dict[str, list[FeatureSet]] = {}
+        self.rows: dict[str, ThinnedRows] = defaultdict(lambda: ThinnedRows(preprocess.max_frames))
 
     def push(self, piece: Piece, at: int, prepared: dict[range, Tensor]) -> Iterator[Frames]:
         """The runs completed by a piece that starts at frame ``at``. Passes share what is ``prepared``."""
@@ -64,16 +65,10 @@ class _Pass:
 
     def keep(self, sets: dict[str, FeatureSet]) -> None:
         for name, rows in sets.items():
-            parts = self.parts.setdefault(name, [])
-            parts.append(rows)
-            if len(parts) > _PARTS_BEFORE_THINNING:
-                parts[:] = [self._joined(parts)]
+            self.rows[name].add(rows)
 
     def features(self) -> Features:
-        return Features({name: self._joined(parts) for name, parts in self.parts.items()}, self.info)
-
-    def _joined(self, parts: list[FeatureSet]) -> FeatureSet:
-        return FeatureSet.concat([self.preprocess.capped(rows, self.info.frame_count) for rows in parts])
+        return Features({name: rows.joined() for name, rows in self.rows.items()}, self.info)
 
 
 class Extraction(Stage):

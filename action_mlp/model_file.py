@@ -33,6 +33,7 @@ class StoredModel:
     classes: list[Label]
     fps: float | None
     timeline: TimelineSettings
+    trained_on: list[str]
 
 
 def write_model(path: Path, model: StoredModel) -> None:
@@ -41,7 +42,7 @@ def write_model(path: Path, model: StoredModel) -> None:
         f"{name}.{key}": value for name, stage in stages.items() for key, value in stage.learnt().items()
     }
     content = {"stages": describe(stages), "classes": model.classes, "fps": model.fps}
-    content["timeline"] = asdict(model.timeline)
+    content |= {"timeline": asdict(model.timeline), "trained_on": model.trained_on}
     checksum = digest(content, tensors_digest(tensors))
     write_tensors(path, tensors, {"format_version": FORMAT_VERSION, "checksum": checksum, "model": content})
 
@@ -79,8 +80,13 @@ def _read(path: Path, trusted_modules: Collection[str]) -> StoredModel:
     if digest(content, tensors_digest(tensors)) != header["checksum"]:
         raise InputError("it is damaged: its checksum does not match")
     stages: dict[str, Any] = rebuild(content["stages"], trusted_modules)
-    timeline = TimelineSettings(**content["timeline"])
-    model = StoredModel(**stages, classes=content["classes"], fps=content["fps"], timeline=timeline)
+    model = StoredModel(
+        **stages,
+        classes=content["classes"],
+        fps=content["fps"],
+        timeline=TimelineSettings(**content["timeline"]),
+        trained_on=[str(mark) for mark in content["trained_on"]],
+    )
     _require_sound(model)
     for key, tensor in tensors.items():
         name, _, inner = key.partition(".")

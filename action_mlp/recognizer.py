@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,6 +52,7 @@ class ActionRecognizer(nn.Module):
         classes: The labels, in the order of the scores. Empty until fitted.
         fps: The training clips' frame rate, or ``None`` if they had several.
         timeline_settings: The window, smoothing and background class that :meth:`timeline` uses.
+        trained_on: Hashes of the training clips' content, so that a test can tell them from new ones.
         work: The cache, workers and seed that :meth:`fit` uses. Not stored with the model.
     """
 
@@ -68,6 +70,7 @@ class ActionRecognizer(nn.Module):
         self.classes: list[Label] = []
         self.fps: float | None = DEFAULT_FPS
         self.timeline_settings = TimelineSettings()
+        self.trained_on: list[str] = []
         self.register_buffer("_anchor", torch.empty(0), persistent=False)  # follows .to(device)
 
     @property
@@ -87,12 +90,14 @@ class ActionRecognizer(nn.Module):
         stored = read_model(Path(path), trusted_modules)
         model = cls(extraction=stored.extraction, encoder=stored.encoder, classifier=stored.classifier)
         model.classes, model.fps, model.timeline_settings = stored.classes, stored.fps, stored.timeline
+        model.trained_on = stored.trained_on
         return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
         self._require_fitted()
         stages = self.extraction, self.encoder, self.classifier
-        write_model(Path(path), StoredModel(*stages, self.classes, self.fps, self.timeline_settings))
+        facts = self.classes, self.fps, self.timeline_settings, self.trained_on
+        write_model(Path(path), StoredModel(*stages, *facts))
 
     def fit(
         self,
@@ -144,6 +149,8 @@ class ActionRecognizer(nn.Module):
             log.warning(
                 "No training clip of %s has usable motion, so the model will not know it", sorted(lost)
             )
+        if single := [label for label, count in Counter(usable.labels).items() if count == 1]:
+            log.warning("There is one usable training clip of %s, too few to learn from reliably", single)
         self.classes = []  # a fit that fails must not leave a model that seems to work
         self.encoder, self.classifier = self.encoder.fresh(), self.classifier.fresh()
         labels = [classes.index(label) for label in usable.labels]
@@ -152,6 +159,7 @@ class ActionRecognizer(nn.Module):
         fitting = Fitting(usable.features, labels, groups, seed, workers, stopwatch or Stopwatch(), shared)
         fitting.run(self.encoder, self.classifier)
         self.timeline_settings = TimelineSettings.learnt(usable, background)
+        self.trained_on = sorted({clip.mark for clip in usable.features.clips})
         rates = {round(clip.info.fps, 2): clip.info.fps for clip in usable.features.clips}
         self.classes, self.fps = classes, rates.popitem()[1] if len(rates) == 1 else None
         return self
@@ -205,12 +213,16 @@ class ActionRecognizer(nn.Module):
         settings = self.timeline_settings.overridden(window_s, smoothing_s)
         return label_recording(self, self._checked([video], fps)[0], settings, threshold)
 
+    def encodable(self, source: FeatureSource) -> FeatureSource:
+        """Cached clips with the sets, derived ones too, that the encoder reads."""
+        for annotator in self.encoder.annotators:
+            source = source.annotated(annotator, keep=self.encoder.keeps_annotations)
+        return source.only(self.encoder.reads)
+
     def predict_features(self, source: FeatureSource) -> list[Prediction]:
         """Label clips whose features are cached."""
         self._require_fitted()
-        for annotator in self.encoder.annotators:
-            source = source.annotated(annotator, keep=self.encoder.keeps_annotations)
-        source = source.only(self.encoder.reads)
+        source = self.encodable(source)
 
         def predict(i: int) -> Prediction:
             problem = source.clips[i].problem

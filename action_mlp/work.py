@@ -36,8 +36,10 @@ class Work:
 def pick_device(name: str) -> torch.device:
     """``auto`` is a GPU if there is one."""
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        name = "cuda" if torch.cuda.is_available() else "cpu"
     present = ["cpu", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
     if ("cuda:0" if name == "cuda" else name) not in present:
         raise InputError(f"device {name!r} is not available; choose auto, {', '.join(present)}")
+    if name != "cpu":  # CUDA's linear algebra loads at first use, and fails if two threads race to it
+        torch.linalg.inv(torch.eye(1, device=name))
     return torch.device(name)

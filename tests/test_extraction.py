@@ -7,6 +7,7 @@ from action_mlp import Clip, VideoError, read_video
 from action_mlp.data.video import write_video
 from action_mlp.extract.base import Extractor
 from action_mlp.extract.preprocess import Preprocess
+from action_mlp.extract.thinning import ThinnedRows
 from action_mlp.extraction import Extraction
 from action_mlp.features import FeatureSet
 from action_mlp.fingerprint import stage_digest
@@ -54,6 +55,21 @@ def test_a_long_clip_keeps_evenly_spaced_stretches(count, stretches):
     rows = extraction(max_frames=128)([[Clip(counting(count), 25)]], CPU)[0]["levels"]
 
     assert rows.frame.tolist() == [t for t in range(count) if t // 64 in stretches]
+
+
+@given(st.sets(st.integers(0, 99), max_size=30), st.integers(1, 8))
+def test_only_stretches_with_rows_count_towards_the_limit(filled, most):
+    frame = torch.tensor([64 * at + t for at in sorted(filled) for t in (3, 40)], dtype=torch.int32)
+    streamed, at_once = ThinnedRows(64 * most), ThinnedRows(64 * most)
+    for part in frame.split(1):
+        streamed.add(FeatureSet(part, torch.zeros(len(part), 2)))
+    at_once.add(FeatureSet(frame, torch.zeros(len(frame), 2)))
+
+    kept = streamed.joined().frame
+
+    assert torch.equal(kept, at_once.joined().frame)
+    assert (kept % 64).tolist() == [3, 40] * (len(kept) // 2)
+    assert torch.equal(kept, frame) if len(filled) <= most else most <= len(kept) <= 2 * most
 
 
 def test_twice_the_frame_rate_gives_the_same_scores(mds_model):

@@ -22,6 +22,27 @@ def model(tiny_folder):
     return tiny.fitted(tiny_folder, "fast")
 
 
+def test_a_few_real_clips_give_useful_probabilities(real_data):
+    def clips(*people):
+        return [
+            next(real_data.glob(f"weizmann/**/{p}_{action}.avi"))
+            for p in people
+            for action in ("bend", "jack")
+        ]
+
+    model = ActionRecognizer.from_pipeline("fast", ["workers=1", "device=cpu"])
+    scores = model.fit(clips("daria", "denis", "eli"), [0, 1] * 3)(clips("moshe"))
+
+    assert scores.diagonal().min() > 0.75
+
+
+def test_a_brief_action_in_a_long_still_clip_is_found(tiny_folder):
+    action = tiny.sliding("right", 7)
+    clip = torch.cat([action[:1].expand(150, -1, -1, -1), action, action[-1:].expand(120, -1, -1, -1)])
+
+    assert tiny.fitted(tiny_folder, "fast", "preprocess.max_frames=64").predict([clip])[0].label == "right"
+
+
 def enlarged(frames, size):
     return F.interpolate(frames.contiguous(memory_format=torch.channels_last), size, mode="bilinear")
 

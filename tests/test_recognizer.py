@@ -24,6 +24,14 @@ def test_a_new_person_is_recognised(model, device):
     assert scores.argmax(1).tolist() == [0, 1, 2]
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("pipeline", list(tiny.SMALL))
+def test_a_model_fitted_on_a_gpu_works_on_a_cpu(tiny_folder, pipeline):
+    model = tiny.fitted(tiny_folder, pipeline, "device=cuda", "workers=2", "flow=farneback")
+
+    assert model.cpu()([tiny.sliding(move, 7) for move in tiny.MOVES]).argmax(1).tolist() == [0, 1, 2]
+
+
 def test_a_clip_gets_the_same_scores_however_it_is_given(model, tiny_folder, tmp_path):
     path = tiny_folder / "right" / "person02_right.mp4"
     clip = read_video(path)

@@ -17,6 +17,7 @@ from action_mlp.classify.terms import (
 )
 from action_mlp.encoded import Block, Encoded
 from action_mlp.errors import InputError, require_positive
+from action_mlp.ops.least_squares import balance
 from action_mlp.ops.sparse import Matrix, SparseRows, linear_kernel, mix_rows, stored, times
 from action_mlp.threads import map_threads, single_threaded
 
@@ -93,7 +94,7 @@ class MaxMargin(Classifier):
                     grams[label] += gain[members[0], label] * kernel
 
         map_threads(add_terms, range(classes), workers)
-        shares = len(labels) / (classes * labels.bincount()[labels])
+        shares = balance(labels).float()
         costs = self.cost * (shares if self.balanced else torch.ones_like(shares))
         with single_threaded():
             dual = solve(grams, labels, costs, self.tolerance, self.max_steps)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from action_mlp.data.clips import Fold, LabelledClip
+from action_mlp.data.clips import Fold, LabelledClip, Segment
 from action_mlp.data.image_folders import frame_files
 from action_mlp.errors import VideoError
 from action_mlp.fingerprint import file_digest
@@ -39,10 +39,17 @@ def leaking(clips: Sequence[LabelledClip], fold: Fold) -> set[int]:
         tested[clips[i].recording].append(clips[i])
 
     def allowed(train: LabelledClip, test: LabelledClip) -> bool:
-        other_part = (train.video.start, train.video.stop) != (test.video.start, test.video.stop)
-        return test.test and other_part and real(train.video.path) == real(test.video.path)
+        return (
+            test.test and _apart(train.video, test.video) and real(train.video.path) == real(test.video.path)
+        )
 
     return {i for i in fold.train if not all(allowed(clips[i], test) for test in tested[clips[i].recording])}
+
+
+def _apart(one: Segment, other: Segment) -> bool:
+    """Neighbours may share a frame, since annotations often start one where the last ends."""
+    first, second = sorted((one, other), key=lambda segment: segment.start)
+    return first.start < second.start and first.stop is not None and first.stop <= second.start + 1
 
 
 def _alike(paths: Iterable[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:

@@ -22,6 +22,11 @@ class CachedClip:
     info: ClipInfo
     problem: str | None  # why it cannot be classified, if so
 
+    @property
+    def mark(self) -> str:
+        """A short form of ``content``."""
+        return digest(self.content)[:12]
+
 
 @dataclass(frozen=True)
 class _Derived:

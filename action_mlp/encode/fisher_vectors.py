@@ -13,6 +13,7 @@ from action_mlp.features import Features
 from action_mlp.ops.fisher import Mixture, fisher_vector, fit_mixture, normalised
 
 _ROWS_A_COMPONENT = 20  # fewer rows than this cannot shape one
+_COMPONENTS_A_CLIP = 2  # more would each fit one clip, and make the clips of a class look unalike
 _SMALL = 0.1  # of a vector's mean size; the root magnifies smaller values, which would drown the evidence
 
 
@@ -22,7 +23,7 @@ class FisherVectors(Encoder):
     Args:
         terms: The feature set that each term is made of.
         averaged: Terms whose descriptors already say what a frame shows, and are only averaged.
-        components: Gaussians in each channel's mixture.
+        components: Gaussians in each channel's mixture; fewer with few clips.
         dimensions: Principal axes that descriptors keep.
         samples: Rows that each mixture is fitted on.
         iterations: Of expectation-maximisation.
@@ -76,7 +77,8 @@ class FisherVectors(Encoder):
             rows = torch.cat([sample[name] for sample in drawn])
             if not len(rows):
                 raise InputError(f"no training clip has any {name} descriptor")
-            components = max(1, min(self.components, len(rows) // _ROWS_A_COMPONENT))
+            most = min(len(rows) // _ROWS_A_COMPONENT, _COMPONENTS_A_CLIP * len(drawn))
+            components = max(1, min(self.components, most))
             generator = torch.Generator().manual_seed(training.seed)
             return fit_mixture(rows, components, self.dimensions, generator, self.iterations)
 

@@ -72,9 +72,7 @@ def export(model: ActionRecognizer, clips: Sequence[LabelledClip], folder: Path,
     if not readable:
         raise InputError("none of the videos could be read")
     if encoded:
-        for annotator in model.encoder.annotators:
-            source = source.annotated(annotator, keep=False)
-        source = source.only(model.encoder.reads)
+        source = model.encodable(source)
     for old in (folder / INDEX, *(folder / ARRAYS).glob(f"{'[0-9]' * _DIGITS}.npz")):
         old.unlink(missing_ok=True)
 

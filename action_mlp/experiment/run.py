@@ -135,7 +135,14 @@ def evaluate(model: ActionRecognizer, data: ClipDataModule, folder: RunFolder) -
     """Test a fitted model on :func:`clips_to_test`."""
     stopwatch = Stopwatch()
     clips, classes = clips_to_test(model, data), [str(name) for name in model.classes]
-    extracted = _extract(model, clips, stopwatch)
+    extracted, known = _extract(model, clips, stopwatch), set(model.trained_on)
+    seen = extracted.summary["clips"]["trained_on"] = sum(
+        clip.mark in known for clip in extracted.source.clips
+    )
+    if seen:
+        log.warning(
+            "The model was trained on %d of these %d clips, so its scores are optimistic", seen, len(clips)
+        )
     with stopwatch.timing("test"):
         predictions = model.predict_features(extracted.source)
     tested = []
@@ -202,6 +209,11 @@ def _extract(model: ActionRecognizer, clips: list[LabelledClip], stopwatch: Stop
 
 def _sides(source: FeatureSource, clips: list[LabelledClip], fold: Fold) -> FoldDataModule:
     sides = FoldDataModule(source, clips, fold)
+    if len(left := {clips[i].label for i in fold.train if not source.clips[i].problem}) < 2:
+        raise InputError(
+            f"fold {fold.name} must train on two classes, but its readable clips with usable motion have "
+            f"only {sorted(left)}; add clips, or train without testing with protocol=none"
+        )
     for copy in sides.copies:
         log.warning("Fold %s does not train on %s: it shares a test clip's recording", fold.name, copy.video)
     if both := {clips[i].group for i in fold.train} & {clips[i].group for i in fold.test} - {None}:

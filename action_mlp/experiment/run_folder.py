@@ -22,7 +22,7 @@ MODEL, METRICS, PREDICTIONS, CONFIG = "model.safetensors", "metrics.json", "pred
 FOLD, REPORT, SEGMENTS = "fold.json", "report.html", "segments.csv"
 
 _UNFINISHED = ".unfinished"  # holds the command whose files are being written
-_LOCK = ".lock"
+_LOCK = ".action_mlp.lock"
 
 
 class RunFolder:

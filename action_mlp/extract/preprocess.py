@@ -7,11 +7,8 @@ import torch
 from torch import Tensor
 
 from action_mlp.errors import InputError, require_positive
-from action_mlp.features import FeatureSet
 from action_mlp.ops.image import resize, round_levels
 from action_mlp.stage import Stage
-
-STRETCH_FRAMES = 64  # kept or dropped together, so that windows and tracks stay whole
 
 
 class Preprocess(Stage):
@@ -46,11 +43,6 @@ class Preprocess(Stage):
     def frame_step(self, fps: float) -> int:
         """Every so-manyth frame of a clip at this rate is used."""
         return max(1, round(fps / self.fps))
-
-    def capped(self, rows: FeatureSet, frame_count: int) -> FeatureSet:
-        """Keep every second, fourth, ... stretch of a long clip. More frames never bring a row back."""
-        every = 1 << ((frame_count - 1) // self.max_frames).bit_length()
-        return rows if every == 1 else rows[rows.frame // STRETCH_FRAMES % every == 0]
 
     def forward(self, frames: Tensor) -> Tensor:
         """``(T, 3, H, W)``, uint8 or float 0..1, to uint8; or to float if a gradient must pass."""

@@ -30,7 +30,7 @@ def find_motion(grey: Tensor) -> Motion:
 
     A camera that moves by more than a pixel a frame leaves change everywhere, and so gives a wide box.
     """
-    before, after = grey[:, :-1:2], grey[:, 1::2]  # every second pair tells as much
+    before, after = _every_second_pair(grey)
     dx, dy = central_differences((before + after) / 4)
     change = after - before
     few = [planes[..., ::3, ::3].flatten(-2) for planes in (dx, dy, change)]
@@ -71,6 +71,17 @@ def size_of_area(size: tuple[int, int], area_px: int, *, multiple: int, least: i
     factor = math.sqrt(area_px / (size[0] * size[1]))
     height, width = (max(least, round(side * factor / multiple) * multiple) for side in size)
     return height, width
+
+
+def _every_second_pair(grey: Tensor) -> tuple[Tensor, Tensor]:
+    """Half the pairs tell as much as all, unless frames are repeated: then the other half is taken."""
+    change = grey[..., ::3, ::3].diff(dim=1).abs_().sum((2, 3))
+    odd = change[:, 1::2].sum(1, keepdim=True) > 2 * change[:, ::2].sum(1, keepdim=True)
+    first = (torch.arange(0, change.shape[1], 2, device=grey.device) + odd).clamp(max=change.shape[1] - 1)
+    first += torch.arange(len(grey), device=grey.device)[:, None] * grey.shape[1]
+    pairs = grey.flatten(0, 1).index_select(0, torch.stack([first, first + 1]).flatten())
+    before, after = pairs.unflatten(0, (2, *first.shape))
+    return before, after
 
 
 def _typical(change: Tensor) -> Tensor:

@@ -94,11 +94,22 @@ def test_without_groups_folds_keep_copies_together_and_so_train_on_them(files, r
 
 def test_a_given_split_may_divide_a_recording_but_not_train_on_copies(files):
     tested, *others = marked(files, [(0, 0, None), (0, 9, None), (0, 0, None), (1, 9, None), (5, 0, None)])
-    clips = [replace(tested, test=True), *others]
+    clips = [replace(tested, video=replace(tested.video, stop=9), test=True), *others]
 
     [fold] = GivenSplit().split(clips, 0)
 
     assert copies.leaking(clips, fold) == {2, 3}
+
+
+@pytest.mark.parametrize(
+    ("start", "stop", "leaks"),
+    [(0, 11, False), (19, None, False), (0, 12, True), (12, 15, True), (0, None, True)],
+)
+def test_a_given_split_may_not_train_on_the_frames_that_it_tests(start, stop, leaks):
+    tested = LabelledClip(Segment(Path("a.mp4"), 10, 20), "run", test=True)
+    clips = [tested, LabelledClip(Segment(Path("a.mp4"), start, stop), "run")]
+
+    assert bool(copies.leaking(clips, Fold("given", [1], [0]))) == leaks
 
 
 def test_a_fold_whose_training_clips_all_leak_is_refused():

@@ -58,6 +58,26 @@ def test_a_run_goes_on_past_bad_clips_and_accounts_for_them(folder, tmp_path, ca
     )
 
 
+def test_evaluate_points_out_the_clips_that_the_model_was_trained_on(folder, tmp_path, capsys):
+    train(folder, tmp_path / "run", "protocol=none")
+    tiny.write_folder(folder, [7])
+
+    main(["evaluate", str(tmp_path / "run/model.safetensors"), str(folder), "--out", str(tmp_path / "test")])
+
+    assert json.loads((tmp_path / "test/metrics.json").read_text())["clips"]["trained_on"] == 9
+    assert "trained on 9 of these 12 clips" in capsys.readouterr().err
+    assert "trained on 9 of these clips" in (tmp_path / "test/report.html").read_text("utf-8")
+
+
+def test_a_fold_that_still_clips_leave_with_one_class_is_named(folder, tmp_path):
+    shutil.rmtree(folder / "slant")
+    (folder / "right/person02_right.mp4").unlink()
+    write_video(folder / "right/person03_right.mp4", tiny.still(), 25)
+
+    with pytest.raises(SystemExit, match=r"fold person01 must train on two classes.*protocol=none"):
+        train(folder, tmp_path / "run", "protocol=leave_one_group_out")
+
+
 @pytest.mark.parametrize("pipeline", list(tiny.SMALL))
 def test_a_run_evaluate_predict_and_a_tensor_give_the_same_scores(tiny_folder, tmp_path, pipeline):
     new, model = tiny.write_folder(tmp_path / "new", [7]), tmp_path / "run" / "model.safetensors"

@@ -36,6 +36,13 @@ def test_shake_noise_and_flicker_are_no_motion(disturbance):
     assert not find_motion(filmed(dot=False, **disturbance)).moves.item()
 
 
+@pytest.mark.parametrize(("start", "stop"), [(0, 13), (1, 14), (0, 8)])
+def test_repeated_frames_hide_no_motion(start, stop):
+    stretches = torch.cat([filmed(dot=False), filmed()]).repeat_interleave(2, 1)[:, start:stop]
+
+    assert find_motion(stretches).moves.tolist() == [False, True]
+
+
 @given(st.lists(st.floats(0, 1), min_size=4, max_size=4), st.floats(0, 1), st.floats(1, 8))
 def test_a_window_holds_its_box_and_keeps_the_frames_shape(corners, margin, most):
     box = torch.tensor(corners).view(1, 2, 2).sort(dim=1).values
