@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from action_mlp.errors import InputError
+from action_mlp.overrides import check_used, unknown_setting
 from action_mlp.own_modules import find_modules_in
 from action_mlp.recognizer import ActionRecognizer
 from action_mlp.setting_types import require_argument_types
@@ -38,15 +40,26 @@ def compose_config(overrides: Sequence[str], config_dir: Path | None = None) -> 
         find_modules_in(config_dir)
         source = QuotedString(f"file://{config_dir.absolute()}", Quote.single).with_quotes()
         overrides = [f"hydra.searchpath=[{source}]", *overrides]
+    config = _composed(overrides)
+    check_used(config, overrides)
+    return config
+
+
+def _composed(overrides: Sequence[str]) -> DictConfig:
     state = GlobalHydra.instance()
     callers, state.hydra = state.hydra, None  # the caller may be a Hydra program too
     try:
         with initialize_config_dir(CONF, version_base="1.3"):
             return compose("config", list(overrides))
     except (HydraException, OmegaConfBaseException) as error:
-        raise InputError(str(error).partition("Config search path")[0].strip()) from error
+        message = str(error).partition("Config search path")[0].strip()
     finally:
         GlobalHydra.instance().hydra = callers
+    if unknown := re.match(r"Could not override '(.+)'\.\nTo append to your config", message):
+        others = [word for word in overrides if word.partition("=")[0] != unknown[1]]
+        if len(others) < len(overrides):
+            message = unknown_setting(_composed(others), unknown[1])
+    raise InputError(message)
 
 
 def find_own_modules(hydra_config: Any) -> None:

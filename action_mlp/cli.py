@@ -5,6 +5,7 @@ import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.metadata import version
 from pkgutil import iter_modules
 
 from action_mlp import commands
@@ -13,15 +14,16 @@ from action_mlp.console import reporting
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="action-mlp", description="Recognise actions in videos.")
+    parser.add_argument("--version", action="version", version=version("action-mlp"))
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in iter_modules(commands.__path__):
         if not module.name.startswith("_"):
             import_module(f"{commands.__name__}.{module.name}").add_to(subcommands)
     args, rest = parser.parse_known_args(argv)
-    if "overrides" in args and not any(word.startswith("-") for word in rest):
+    if unknown := [word for word in rest if word.startswith("-") or "overrides" not in args]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    if rest:
         args.overrides += rest  # argparse leaves over the overrides that follow an option
-    elif rest:
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if isinstance(sys.stdout, io.TextIOWrapper):  # as in our files, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with reporting():

@@ -26,7 +26,8 @@ def prediction_csv(
     score_columns = [f"score:{name}" if name in _OWN_COLUMNS else as_text(name) for name in classes]
     table.writerow(["path", "prediction", *score_columns, *extra, "note"])
     for i, (path, prediction) in enumerate(zip(paths, predictions, strict=True)):
-        scores = [f"{prediction.scores[name]:.6f}" if name in prediction.scores else "" for name in classes]
+        known = prediction.scores if prediction.readable else {}
+        scores = [f"{known[name]:.6f}" if name in known else "" for name in classes]
         more = [as_text(column[i]) for column in extra.values()]
         table.writerow([as_text(path), as_text(prediction.label), *scores, *more, as_text(prediction.reason)])
     return text.getvalue()

@@ -82,6 +82,7 @@ class ActionRecognizer(nn.Module):
         """Build an unfitted model from a pipeline's config, changed by Hydra overrides."""
         from action_mlp.builder import build_model, compose_config
 
+        overrides = [overrides] if isinstance(overrides, str) else overrides
         return build_model(compose_config([*([f"pipeline={name}"] if name else []), *overrides]))
 
     @classmethod

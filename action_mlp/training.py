@@ -18,8 +18,8 @@ from action_mlp.experiment.loggers import MetricsLog
 from action_mlp.experiment.ranks import Ranks
 from action_mlp.experiment.run import run_experiment
 from action_mlp.experiment.run_folder import RunFolder
-from action_mlp.experiment.settings import PLACING
 from action_mlp.fingerprint import digest
+from action_mlp.overrides import PLACING, check_used
 from action_mlp.setting_types import require_type
 from action_mlp.threads import library_threads
 
@@ -74,6 +74,7 @@ def main(config: DictConfig) -> float | None:
     find_own_modules(job)
     try:
         with reporting():
+            check_used(config, job.overrides.task)
             metrics = train(config, Path(job.runtime.output_dir), in_sweep=in_sweep)
     except SystemExit as failure:
         if in_sweep and isinstance(failure.code, str):  # the other jobs go on, and Hydra reports this one

@@ -22,6 +22,8 @@ class Work:
             raise InputError(f"workers must be a whole number, got {workers!r}")
         if not isinstance(seed, int) or not 0 <= seed < 2**32:
             raise InputError(f"seed must be a whole number from 0 to 2**32 - 1, got {seed!r}")
+        if cache == "":
+            raise InputError("cache must name a folder, or be null for the default")
         self.cache = Cache(
             default_cache_folder() if cache is None else Path(str(cache)).expanduser().absolute()
         )

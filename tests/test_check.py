@@ -18,7 +18,7 @@ def test_a_sound_data_set_is_described_and_nothing_is_cached(tiny_folder, tmp_pa
     for expected in [
         "9 clips in 3 classes",
         " clips groups class\n 3 3 down\n 3 3 right\n 3 3 slant\n",
-        "3 groups, from KTH-style file names\n clips classes group\n 3 3 person01\n",
+        "3 groups, from personNN-style file names\n clips classes group\n 3 3 person01\n",
         "Sizes: 88x72 (9)\nRates: 25 fps (9)\nDurations: 0.8 to 0.8 s",
         "Broken clips: none\n\nStill clips: none\n\nDuplicates: none\n\nCache: about ",
     ]:
@@ -45,6 +45,16 @@ def test_each_troubled_clip_is_named_and_broken_ones_fail_the_check(tmp_path, ca
         "Duplicates: 1\n  run/a.mp4 = sit/copy.mp4 (labelled run and sit)\n",
     ]:
         assert expected in text
+
+
+def test_short_clips_and_a_lone_class_are_pointed_out(tmp_path, capsys):
+    write_video(tmp_path / "run/a.mp4", tiny.sliding("down", 1, frames=3), 25)
+
+    main(["check", str(tmp_path)])
+
+    text = capsys.readouterr().out
+    assert f"too short to use: 1\n  {tmp_path}/run/a.mp4" in text
+    assert "Training needs at least two classes" in text
 
 
 def test_segments_are_judged_by_their_own_frames(tmp_path):

@@ -67,6 +67,10 @@ def test_stages_cross_between_pipelines(tiny_folder, pipeline, swaps):
         ("trajectories", "vocabulary.channels=[surf]", "Vocabulary needs .* DenseTrajectories"),
         ("trajectories", "descriptor=sift", "Could not override 'descriptor'"),
         ("fast", "classifier=chi2", "FisherVectors gives negative values, which Chi2SVM"),
+        ("fast", "track.max_zoom=1", "no setting 'track.max_zoom'; did you mean tracks.max_zoom"),
+        ("fast", "+track.max_zoom=1", "did you mean tracks.max_zoom"),
+        ("fast", "+folds=3", "did you mean protocol.folds"),
+        ("fast", "cache=", "cache must name a folder"),
         ("mds", "flow=magic", "dis"),
         ("mds", "masks.window=4", "window must be an odd number"),
         ("mds", "device=abacus", "not available"),
@@ -75,6 +79,13 @@ def test_stages_cross_between_pipelines(tiny_folder, pipeline, swaps):
 def test_a_model_that_cannot_work_is_refused_when_built(pipeline, override, message):
     with pytest.raises(InputError, match=message):
         ActionRecognizer.from_pipeline(pipeline, [override])
+
+
+@pytest.mark.parametrize(("encoder", "idle"), [("fisher", True), ("bag_of_words", False)])
+def test_a_swap_that_changes_nothing_is_pointed_out(encoder, idle, caplog):
+    ActionRecognizer.from_pipeline("fast", [f"encoder={encoder}", "codebook=category", "flow=dis", "seed=1"])
+
+    assert caplog.messages == ["codebook=category changes nothing: none of the chosen stages uses it"] * idle
 
 
 def test_trajectories_is_the_global_term_of_midlevel(tiny_folder):

@@ -1,10 +1,11 @@
 """The arguments that several subcommands take."""
 
 from argparse import ArgumentParser, Namespace, _SubParsersAction
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from action_mlp.errors import InputError
+from action_mlp.errors import InputError, require_choice
 
 if TYPE_CHECKING:
     from action_mlp.recognizer import ActionRecognizer
@@ -15,7 +16,7 @@ DATA_HELP = "a folder with one folder a class, or a manifest file"
 
 
 def add_model_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, help="a model.safetensors file")
+    parser.add_argument("model", type=Path, help="a model.safetensors file, or its run folder")
     parser.add_argument("--device", default="auto", help="auto, cpu or cuda")
     parser.add_argument("--workers", type=int, help="videos at a time (default: one a core)")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
@@ -28,11 +29,16 @@ def load_model(args: Namespace, cache: Path | None = None) -> "ActionRecognizer"
     from action_mlp.recognizer import ActionRecognizer
     from action_mlp.work import Work, pick_device
 
-    model = ActionRecognizer.load(args.model, trusted_modules=args.trust)
+    path = args.model / "model.safetensors" if args.model.is_dir() else args.model
+    model = ActionRecognizer.load(path, trusted_modules=args.trust)
     model.work = Work(cache=cache, workers=args.workers)
     return model.to(pick_device(args.device))
 
 
-def require_free(output: Path | None, *, overwrite: bool) -> None:
-    if output and output.exists() and not overwrite:
+def require_free(output: Path | None, suffixes: Sequence[str], *, overwrite: bool) -> None:
+    """The suffix also keeps a slip of the hand from replacing a video or a model with a table."""
+    if output is None:
+        return
+    require_choice(f"the suffix of {output}", output.suffix.lower(), suffixes)
+    if output.exists() and not overwrite:
         raise InputError(f"{output} exists; choose another file, or add --overwrite")

@@ -6,7 +6,6 @@ from argparse import Namespace
 from pathlib import Path
 
 from action_mlp.commands._shared import Commands, require_free
-from action_mlp.errors import require_choice
 
 log = logging.getLogger(__name__)
 
@@ -21,10 +20,8 @@ def add_to(commands: Commands) -> None:
 
 
 def _run(args: Namespace) -> None:
-    for output in (args.output, args.plot):
-        require_free(output, overwrite=args.overwrite)
-    if args.plot:
-        require_choice(f"the suffix of {args.plot}", args.plot.suffix.lower(), (".png", ".svg", ".pdf"))
+    require_free(args.output, (".csv",), overwrite=args.overwrite)
+    require_free(args.plot, (".png", ".svg", ".pdf"), overwrite=args.overwrite)
 
     from action_mlp.experiment.compare import compare, comparison_csv, comparison_text, find_runs
     from action_mlp.files import write_text

@@ -21,7 +21,7 @@ def add_to(commands: Commands) -> None:
 
 
 def _run(args: Namespace) -> None:
-    require_free(args.output, overwrite=args.overwrite)
+    require_free(args.output, (".mp4", ".gif", ".png"), overwrite=args.overwrite)
 
     from action_mlp.visualize.explain import explain
 

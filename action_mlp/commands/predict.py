@@ -23,7 +23,7 @@ def add_to(commands: Commands) -> None:
     add_model_arguments(parser)
     parser.add_argument("videos", nargs="+", type=Path, help="video files, or folders to search")
     parser.add_argument(
-        "--output", type=Path, help="the CSV file to write, or .vtt for a timeline (default: print CSV)"
+        "--output", type=Path, help="the .csv file to write, or .vtt for a timeline (default: print CSV)"
     )
     parser.add_argument(
         "--threshold", type=float, default=0.0, help="give no label if no class has this probability"
@@ -35,7 +35,7 @@ def add_to(commands: Commands) -> None:
 def _run(args: Namespace) -> None:
     from action_mlp.data.layouts import find_videos
 
-    require_free(args.output, overwrite=args.overwrite)
+    require_free(args.output, (".csv", ".vtt"), overwrite=args.overwrite)
     paths = [path for given in args.videos for path in (find_videos(given) if given.is_dir() else [given])]
     if not paths:
         raise InputError(f"found no videos in {', '.join(map(str, args.videos))}")
@@ -85,5 +85,6 @@ def _wants_subtitles(args: Namespace) -> bool:
 def _write(output: Path | None, text: str) -> None:
     if output:
         write_text(output, text)
+        log.info("Wrote %s", output)
     else:
         sys.stdout.write(text)

@@ -14,12 +14,16 @@ def add_to(commands: Commands) -> None:
     parser.add_argument("--out", type=Path, help="the run folder (default: a new one under runs/)")
     parser.add_argument("--test", type=Path, metavar="DATA", help="test on these clips instead of on folds")
     parser.add_argument("--config-dir", type=Path, metavar="DIR", help="your own option files and stages")
+    parser.add_argument("--workers", type=int, help="videos at a time (default: one a core)")
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
+    parser.add_argument("--settings", action="store_true", help="print all settings, and do not train")
     parser.set_defaults(command=_run)
 
 
 def _run(args: Namespace) -> None:
+    from omegaconf import OmegaConf
+
     from action_mlp.builder import compose_config
-    from action_mlp.training import train
 
     words = [word for word in (args.data, *args.overrides) if word is not None]
     roots = [word for word in words if "=" not in word or Path(word).exists()]
@@ -31,4 +35,14 @@ def _run(args: Namespace) -> None:
         config.data.root = Path(roots[0])
     if args.test is not None:
         config.data.test_root = args.test
+    if args.workers is not None:
+        config.workers = args.workers
+    if args.overwrite:
+        config.overwrite = True
+    if args.settings:
+        print(OmegaConf.to_yaml(config), end="")
+        return
+
+    from action_mlp.training import train
+
     train(config, args.out or Path(str(config.out)))

@@ -16,7 +16,7 @@ KNOWN_NAMES = {
     "UCF101": r"^v_.+_g(\d+)_c\d+$",
     "UCF11": r"^v_.+_(\d\d)_\d\d$",
     "HMDB51": r"^(.+)_[fuhl]_[cn]m_np\d+_(?:fr|ba|le|ri)_(?:goo|med|bad)_\d+$",
-    "KTH": r"^(person\d+)_",
+    "personNN": r"^(person\d+)_",
     "Weizmann": WEIZMANN_NAME,
 }
 NO_GROUPS = "none"  # as a pattern: treat every clip as independent

@@ -11,6 +11,7 @@ from action_mlp.data.survey import ClipFacts, Survey
 
 _MOST_COMMON = 6  # sizes and rates that are named
 _MOST_GROUPS = 50
+_SHORT_S = 0.7  # about the length of a track
 
 
 def survey_text(data: ClipDataModule, found: Survey) -> str:
@@ -19,6 +20,9 @@ def survey_text(data: ClipDataModule, found: Survey) -> str:
     readable = [facts for clip in clips if isinstance(facts := found[clip.video], ClipFacts)]
     broken = [f"{video}: {cause}" for video, cause in found.items() if isinstance(cause, str)]
     still = [str(video) for video, facts in found.items() if isinstance(facts, ClipFacts) and facts.still]
+    short = [
+        str(video) for video, facts in found.items() if isinstance(facts, ClipFacts) and _is_short(facts)
+    ]
     sections = [
         [f"{len(clips)} clips in {len(data.classes)} classes"],
         _classes(clips),
@@ -28,9 +32,17 @@ def survey_text(data: ClipDataModule, found: Survey) -> str:
         _listing("Still clips", still),
         _listing("Duplicates", list(_duplicates(clips))),
     ]
+    if short:
+        sections.append(_listing(f"Clips under {_SHORT_S} s, which may be too short to use", short))
+    if len(data.classes) < 2:
+        sections.append(["Training needs at least two classes."])
     if not any(clip.test for clip in clips) and (rare := data.untestable_classes()):
         sections.append(_listing("Classes with one group or recording, which folds cannot get right", rare))
     return printable("\n\n".join("\n".join(lines) for lines in sections if lines))
+
+
+def _is_short(clip: ClipFacts) -> bool:
+    return clip.frames < _SHORT_S * clip.fps
 
 
 def _classes(clips: Sequence[LabelledClip]) -> list[str]:

@@ -134,7 +134,7 @@ def _notes(entries: Sequence[Entry]) -> list[str]:
             "pooled" in entry.run.metrics for entry in entries
         ),
         "* Stages came from the cache, so these seconds are not comparable. "
-        "To time runs, give each an empty cache=.": any(entry.cached for entry in entries),
+        "To time runs, give each a new folder as its cache.": any(entry.cached for entry in entries),
         "The runs differ in workers or device, so their seconds are not comparable.": len(machines) > 1,
     }
     return [note for note, applies in notes.items() if applies]

@@ -88,7 +88,7 @@ def run_experiment(
             Tested(clips[i], prediction, fold.name)
             for i, prediction in zip(fold.test, predictions, strict=True)
         ]
-        train_sizes[fold.name] = len(sides.train.labels)
+        train_sizes[fold.name] = sum(not clip.problem for clip in sides.train.features.clips)
         log.info(
             "Fold %s: accuracy %.1f%% on %d clips", fold.name, 100 * score_rows(rows)["accuracy"], len(rows)
         )

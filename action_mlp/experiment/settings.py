@@ -9,10 +9,9 @@ from typing import Any
 import yaml
 
 from action_mlp.builder import CONF
+from action_mlp.overrides import PLACING
 
 ABSENT = "-"
-# These say where and how a run was done, and change none of its scores.
-PLACING = ("cache", "workers", "device", "devices", "nodes", "job_cpus")
 _NOISE = ("out", "overwrite", "logger", "refit", *PLACING)
 _EXTRACTORS = "extraction.extractors"
 

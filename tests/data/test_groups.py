@@ -16,7 +16,7 @@ def named(*names, group=None):
     [
         ("v_Archery_g08_c01.avi", "08", "UCF101"),
         ("v_walk_dog_12_05.mpg", "12", "UCF11"),
-        ("person07_boxing_d1_uncomp.avi", "person07", "KTH"),
+        ("person07_boxing_d1_uncomp.avi", "person07", "personNN"),
         ("Daria_bend.avi", "daria", "Weizmann"),
     ],
 )

@@ -58,11 +58,31 @@ def test_a_run_goes_on_past_bad_clips_and_accounts_for_them(folder, tmp_path, ca
     )
 
 
+@pytest.mark.parametrize("output", ["down/person01_down.mp4", "model.safetensors", "scores.xlsx"])
+def test_predict_writes_no_table_over_other_kinds_of_file(folder, mds_model, output, monkeypatch):
+    monkeypatch.chdir(folder)
+    mds_model.save("model.safetensors")
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
+
+    with pytest.raises(SystemExit, match="the suffix of"):
+        main(["predict", ".", "down/person01_down.mp4", "--output", output, "--overwrite"])
+
+    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
+
+
+def test_train_takes_the_flags_of_the_other_commands_and_shows_its_settings(capsys):
+    main(["train", "--workers", "3", "pipeline=mds", "--overwrite", "seed=4", "--settings"])
+
+    config = yaml.safe_load(capsys.readouterr().out)
+    assert (config["workers"], config["overwrite"], config["seed"]) == (3, True, 4)
+    assert "masks" in config
+
+
 def test_evaluate_points_out_the_clips_that_the_model_was_trained_on(folder, tmp_path, capsys):
     train(folder, tmp_path / "run", "protocol=none")
     tiny.write_folder(folder, [7])
 
-    main(["evaluate", str(tmp_path / "run/model.safetensors"), str(folder), "--out", str(tmp_path / "test")])
+    main(["evaluate", str(tmp_path / "run"), str(folder), "--out", str(tmp_path / "test")])
 
     assert json.loads((tmp_path / "test/metrics.json").read_text())["clips"]["trained_on"] == 9
     assert "trained on 9 of these 12 clips" in capsys.readouterr().err
@@ -169,8 +189,9 @@ def test_predict_labels_what_it_can_and_then_fails(mds_model, tiny_folder, tmp_p
 
     with pytest.raises(SystemExit, match="1 of 2 videos could not be read"):
         main(["predict", str(tmp_path / "model"), *videos])
+    (tmp_path / "old.csv").touch()
     with pytest.raises(SystemExit, match="exists"):
-        main(["predict", str(tmp_path / "model"), *videos, "--output", str(tmp_path / "model")])
+        main(["predict", str(tmp_path / "model"), *videos, "--output", str(tmp_path / "old.csv")])
 
     assert [row["prediction"] for row in csv.DictReader(capsys.readouterr().out.splitlines())] == ["", "down"]
 
