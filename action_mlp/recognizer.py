@@ -97,8 +97,8 @@ class ActionRecognizer(nn.Module):
     def save(self, path: str | os.PathLike[str]) -> None:
         self._require_fitted()
         stages = self.extraction, self.encoder, self.classifier
-        facts = self.classes, self.fps, self.timeline_settings, self.trained_on
-        write_model(Path(path), StoredModel(*stages, *facts))
+        stored = StoredModel(*stages, self.classes, self.fps, self.timeline_settings, self.trained_on)
+        write_model(Path(path), stored)
 
     def fit(
         self,

@@ -1,7 +1,6 @@
 """The arguments that several subcommands take."""
 
 from argparse import ArgumentParser, Namespace, _SubParsersAction
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -35,7 +34,7 @@ def load_model(args: Namespace, cache: Path | None = None) -> "ActionRecognizer"
     return model.to(pick_device(args.device))
 
 
-def require_free(output: Path | None, suffixes: Sequence[str], *, overwrite: bool) -> None:
+def require_free(output: Path | None, suffixes: tuple[str, ...], *, overwrite: bool) -> None:
     """The suffix also keeps a slip of the hand from replacing a video or a model with a table."""
     if output is None:
         return

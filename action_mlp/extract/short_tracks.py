@@ -123,8 +123,8 @@ class ShortTracks(Extractor):
         for members in alike.values():
             size = _CPU_STRETCHES if members[0][1].rgb.is_cpu else _GPU_STRETCHES
             for at in range(0, len(members), size):
-                clips, stretches = zip(*members[at : at + size], strict=True)
-                for clip, rows in zip(clips, self._rows(stretches), strict=True):
+                clips, batch = zip(*members[at : at + size], strict=True)
+                for clip, rows in zip(clips, self._rows(batch), strict=True):
                     parts[clip].append(rows)
         return [
             (FeatureSet.concat(own or [self._no_rows(state.held.device)]), state)
