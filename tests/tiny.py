@@ -71,5 +71,7 @@ def write_image_model(folder, seed=0):
     return folder
 
 
-def fusion(root, weights):
-    return fitted(root, "fusion", *SMALL["fast"], f"pretrained.weights={weights}", "pretrained.area_px=1200")
+def fusion(root, weights, *more):
+    return fitted(
+        root, "fusion", *SMALL["fast"], f"pretrained.weights={weights}", "pretrained.area_px=1200", *more
+    )

@@ -1,9 +1,8 @@
 """A linear SVM that weighs its terms, and calibrates itself, on held-out groups of its training clips."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from functools import reduce
-from operator import add
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,18 +13,26 @@ from action_mlp.classify.terms import blocks_in_use, class_count, require_weight
 from action_mlp.encoded import Block, Encoded
 from action_mlp.errors import InputError, require_positive
 from action_mlp.ops.least_squares import balance, least_squares_svm
-from action_mlp.ops.sampling import fair_shares, spread
 from action_mlp.ops.sparse import times
 from action_mlp.threads import map_threads
 
 MAX_CLIPS = 20_000  # memory grows with the square
 _LOWER_WEIGHTS = (0.5, 0.25, 0.1)  # than 1, to try for each term
-_CHOOSING_CLIPS = 800
 _CHANCE = 1.0  # a weight must gain this much log likelihood, over all clips, to be believed
+
+
+class _Solved(NamedTuple):
+    """One term's SVM."""
+
+    dual: Tensor  # (N, classes); the slopes are its product with the clips
+    bias: Tensor  # (classes,)
+    held_out: Tensor  # the scores of the clips whose class outlives their fold
 
 
 class LinearSVM(Classifier):
     """One-vs-all least-squares SVMs, with balanced classes. Scores are probabilities.
+
+    Each term has its own SVMs, so that one which fits the training clips easily cannot crowd out the rest.
 
     Args:
         cost: The SVM's C.
@@ -57,36 +64,24 @@ class LinearSVM(Classifier):
         blocks = encoded.per_clip()
         self._check(blocks, labels)
         terms = {block.term: [other for other in blocks if other.term == block.term] for block in blocks}
-        grams = dict(zip(terms, map_threads(_gram, terms.values(), workers), strict=True))
-        sizes = {term: _spread(gram) for term, gram in grams.items()}
         folds = inner_folds(labels.tolist(), range(len(labels)) if groups is None else groups)
+        fair = labels.new_tensor(_class_is_elsewhere(labels.tolist(), folds), dtype=torch.bool)
 
-        def solve(
-            weights: dict[str, float], clips: Tensor
-        ) -> tuple[dict[str, float], Tensor, Tensor, Tensor]:
-            gains = {term: weight / sum(weights.values()) / sizes[term] for term, weight in weights.items()}
-            gram = reduce(add, (gain * grams[term][clips[:, None], clips] for term, gain in gains.items()))
-            own, own_folds = labels[clips], [folds[i] for i in clips.tolist()]
-            dual, scores = least_squares_svm(gram, own, self.cost * balance(own), own_folds)
-            fair = own.new_tensor(_class_is_elsewhere(own.tolist(), own_folds), dtype=torch.bool)
-            return gains, dual, scores[fair], own[fair]
+        def solve(term: str) -> _Solved:
+            gram = _gram(terms[term])
+            size = _spread(gram)
+            dual, scores = least_squares_svm(gram.div_(size), labels, self.cost * balance(labels), folds)
+            return _Solved(dual / size, dual.sum(0), scores[fair])
 
-        few = _balanced_sample(labels, _CHOOSING_CLIPS)
-        weights = dict.fromkeys(terms, 1.0) | (self.weights or {})
-        free = [term for term in terms if term not in (self.weights or {})] if len(terms) > 1 else []
-        best = held_out_loss(*solve(weights, few)[2:])
-        for term in free:
-            trials = [weights | {term: weight} for weight in _LOWER_WEIGHTS]
-            losses = [held_out_loss(*solve(trial, few)[2:]) for trial in trials]
-            if min(losses) < best - _CHANCE / len(few):
-                weights, best = trials[losses.index(min(losses))], min(losses)
-
-        gains, dual, *held_out = solve(weights, torch.arange(len(labels), device=labels.device))
-        gain, offsets = calibrate(*held_out)
-        slopes = [gains[b.term] * gain * (b.values.to_dense().double().T @ dual) for b in blocks]
+        solved = dict(zip(terms, map_threads(solve, terms, workers), strict=True))
+        held_out = torch.stack([one.held_out for one in solved.values()], dim=2)
+        weights = self._chosen_weights(list(terms), held_out, labels[fair])
+        gain, offsets = calibrate(held_out @ weights / weights.sum(), labels[fair])
+        gains = dict(zip(terms, gain * weights / weights.sum(), strict=True))
+        slopes = [gains[b.term] * (b.values.to_dense().double().T @ solved[b.term].dual) for b in blocks]
         self.register_buffer("slopes", torch.cat(slopes).float())
-        self.register_buffer("bias", (gain * dual.sum(0) + offsets).float())
-        self.register_buffer("term_weights", self.bias.new_tensor([weights[term] for term in terms]))
+        self.register_buffer("bias", sum((gains[t] * solved[t].bias for t in terms), offsets).float())
+        self.register_buffer("term_weights", weights.float())
 
     def forward(self, encoded: Encoded) -> Tensor:
         blocks = encoded.per_clip()
@@ -95,6 +90,19 @@ class LinearSVM(Classifier):
             raise InputError(f"the SVM was fitted on {len(self.slopes)} values a clip, got {sum(widths)}")
         parts = (times(b.values, slopes) for b, slopes in zip(blocks, self.slopes.split(widths), strict=True))
         return sum(parts, self.bias).softmax(1)
+
+    def _chosen_weights(self, terms: Sequence[str], held_out: Tensor, labels: Tensor) -> Tensor:
+        """Lower each free term's weight in turn, if its ``(N, classes, terms)`` scores speak for that."""
+        fixed = self.weights or {}
+        weights = held_out.new_tensor([fixed.get(term, 1.0) for term in terms])
+        best = held_out_loss(held_out @ weights / weights.sum(), labels)
+        for at in (at for at, term in enumerate(terms) if term not in fixed and len(terms) > 1):
+            trials = weights.repeat(len(_LOWER_WEIGHTS), 1)
+            trials[:, at] = weights.new_tensor(_LOWER_WEIGHTS)
+            losses = [held_out_loss(held_out @ trial / trial.sum(), labels) for trial in trials]
+            if len(labels) * (best - min(losses)) > _CHANCE:
+                weights, best = trials[losses.index(min(losses))], min(losses)
+        return weights
 
     def _check(self, blocks: Sequence[Block], labels: Tensor) -> None:
         class_count(labels)
@@ -118,17 +126,6 @@ def _class_is_elsewhere(labels: Sequence[int], folds: Sequence[int]) -> list[boo
     """For each clip, whether its class is in another fold too."""
     fold_count = Counter(label for label, _ in set(zip(labels, folds, strict=True)))
     return [fold_count[label] > 1 for label in labels]
-
-
-def _balanced_sample(labels: Tensor, total: int) -> Tensor:
-    members = defaultdict(list)
-    for clip, label in enumerate(labels.tolist()):
-        members[label].append(clip)
-    shares = fair_shares([len(clips) for clips in members.values()], max(total, 4 * len(members)))
-    chosen = zip(members.values(), shares, strict=True)
-    return labels.new_tensor(
-        [clips[i] for clips, share in chosen for i in spread(len(clips), share).tolist()]
-    )
 
 
 def _gram(blocks: Sequence[Block]) -> Tensor:

@@ -7,19 +7,24 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d
 
 from action_mlp.errors import InputError, require_positive
 from action_mlp.extract.stills import StillFrames
-from action_mlp.ops.image import resize
+from action_mlp.ops.image import resize, to_grey
 from action_mlp.ops.pyramid import plane_size
 from action_mlp.ops.zoom import size_of_area
 
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet
+_STILL_WEIGHT = 0.01  # so that a frame without change gives the plain mean
 _loading = Lock()
 
 
 class PretrainedStills(StillFrames):
-    """One row a frame: the pooled output of a Hugging Face image model that takes ImageNet's normalisation.
+    """One row a frame, from a Hugging Face image model that takes ImageNet's normalisation.
+
+    ``pooled`` is the model's pooled output. ``moving`` is the mean of its patches' features, weighted by
+    the square of how much each patch has changed since the frame before.
 
     The weights are not part of the stage. They are loaded by name at first use, from safetensors alone.
 
@@ -48,21 +53,26 @@ class PretrainedStills(StillFrames):
 
     @property
     def channels(self) -> tuple[str, ...]:
-        return ("pooled",)
+        return ("pooled", "moving")
 
     @property
     def widths(self) -> dict[str, int]:
         config = self._network(torch.device("cpu")).config
-        return {"pooled": getattr(config, "hidden_size", None) or config.hidden_sizes[-1]}
+        return dict.fromkeys(self.channels, getattr(config, "hidden_size", None) or config.hidden_sizes[-1])
 
     @torch.no_grad()
-    def describe(self, rgb: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    def describe(self, rgb: Tensor, before: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         network = self._network(rgb.device)
         patch = getattr(network.config, "patch_size", 32)
-        pixels = resize(rgb, size_of_area(plane_size(rgb), self.area_px, multiple=patch, least=patch)) / 255
-        mean, deviation = pixels.new_tensor([_MEAN, _DEVIATION])[..., None, None]
-        pooled = network(pixel_values=(pixels - mean) / deviation).pooler_output.flatten(1)
-        return pooled.new_full((1, 2), 0.5), {"pooled": pooled}
+        size = size_of_area(plane_size(rgb), self.area_px, multiple=patch, least=patch)
+        rgb, before = resize(rgb, size), resize(before, size)
+        change = (to_grey(rgb) - to_grey(before)).abs()
+        mean, deviation = change.new_tensor([_MEAN, _DEVIATION])[..., None, None]
+        output = network(pixel_values=(rgb / 255 - mean) / deviation)
+        patches = _as_map(output.last_hidden_state, size[0] // patch, size[1] // patch)
+        weights = adaptive_avg_pool2d(change, plane_size(patches)).square() + _STILL_WEIGHT
+        moving = (patches * weights).sum((2, 3)) / weights.sum()
+        return moving.new_full((1, 2), 0.5), {"pooled": output.pooler_output.flatten(1), "moving": moving}
 
     def _network(self, device: torch.device) -> Any:
         with _loading:
@@ -70,6 +80,15 @@ class PretrainedStills(StillFrames):
         if found != self.sha256:
             raise InputError(f"the weights {self.weights!r} are not those that this model was trained with")
         return network
+
+
+def _as_map(features: Tensor, height: int, width: int) -> Tensor:
+    """``(1, D, h, w)``. A transformer lists its patches last, and may have merged them two by two."""
+    if features.ndim == 4:
+        return features
+    while height * width > features.shape[1]:
+        height, width = -(-height // 2), -(-width // 2)
+    return features[:, -height * width :].mT.unflatten(2, (height, width))
 
 
 @functools.cache

@@ -22,8 +22,11 @@ class StillFrames(Extractor):
         require_positive(interval_s=interval_s)
         self.interval_s = interval_s
 
-    def describe(self, rgb: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        """A ``(1, 3, H, W)`` uint8 frame's ``(N, 2)`` positions, as shares of its sides, and descriptors."""
+    def describe(self, rgb: Tensor, before: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """A ``(1, 3, H, W)`` uint8 frame's ``(N, 2)`` positions, as shares of its sides, and descriptors.
+
+        ``before`` is the frame before it, or itself if it is the first.
+        """
         raise NotImplementedError
 
     @property
@@ -38,16 +41,17 @@ class StillFrames(Extractor):
     def problem(self, features: Features) -> str | None:
         return None  # a look without motion is no action, so the motion's extractor decides
 
-    def step(self, frames: Frames, state: None) -> tuple[FeatureSet, None]:
+    def step(self, frames: Frames, state: Tensor | None) -> tuple[FeatureSet, Tensor]:
         every = max(1, round(self.interval_s * frames.fps))
-        parts = []
+        parts, rgb = [], frames.rgb.detach().to(torch.uint8).split(1)
+        before = [rgb[0] if state is None else state, *rgb]
         for at in range((round(_FIRST_S * frames.fps) - frames.start) % every, len(frames), every):
-            shares, channels = self.describe(frames.rgb[at : at + 1].detach().to(torch.uint8))
+            shares, channels = self.describe(rgb[at], before[at])
             frame = torch.full_like(shares[:, 0], frames.start + at, dtype=torch.int32)
             parts.append(
                 FeatureSet(frame, shares * shares.new_tensor(plane_size(frames.rgb)[::-1]), channels)
             )
-        return FeatureSet.concat(parts or [FeatureSet.empty(self.widths, frames.rgb.device)]), None
+        return FeatureSet.concat(parts or [FeatureSet.empty(self.widths, frames.rgb.device)]), rgb[-1]
 
 
 class StillPatches(StillFrames):
@@ -83,7 +87,7 @@ class StillPatches(StillFrames):
     def widths(self) -> dict[str, int]:
         return {"sift": SIFT_LENGTH + 1, "colour": COLOUR_LENGTH + 1}
 
-    def describe(self, rgb: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    def describe(self, rgb: Tensor, before: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         frame, places, sift, colour = plane_size(rgb), [], [], []
         for scale in range(self.scales):
             rgb = resize(rgb, size_of_area(frame, self.area_px >> scale, multiple=4, least=16))

@@ -24,6 +24,41 @@ def test_a_row_is_the_networks_output_for_the_normalised_frame(weights):
     assert torch.allclose(rows.channels["pooled"], expected, atol=1e-5)
 
 
+@pytest.mark.parametrize(("fps", "frame"), [(12.5, 3), (64, 16)])  # the second starts a run
+def test_the_moving_channel_is_the_patch_that_changed(weights, fps, frame):
+    from transformers import AutoModel
+
+    rgb = torch.randint(100, (1, 3, 28, 42), dtype=torch.uint8).repeat(frame + 1, 1, 1, 1)
+    rgb[-1, :, 14:, :14] += 150
+
+    rows = PretrainedStills(weights=str(weights), area_px=28 * 42)(Frames(rgb, fps))
+
+    mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    tokens = AutoModel.from_pretrained(weights)((rgb[-1:] / 255 - mean) / deviation).last_hidden_state
+    assert torch.allclose(rows.channels["moving"], tokens[:, 1 + 3], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("ResNet", {"embedding_size": 4, "hidden_sizes": [4, 8], "depths": [1, 1]}),
+        ("Swin", {"embed_dim": 4, "depths": [1, 1], "num_heads": [1, 1], "window_size": 2}),
+    ],
+)
+def test_other_kinds_of_network_serve_too(tmp_path, family, settings):
+    import transformers
+
+    config = getattr(transformers, f"{family}Config")(**settings)
+    transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
+    stage = PretrainedStills(weights=str(tmp_path), area_px=72 * 88)
+
+    rows = stage(Frames(tiny.sliding("right", 1), 12.5))
+
+    assert {name: values.shape for name, values in rows.channels.items()} == dict.fromkeys(
+        stage.widths, (1, 8)
+    )
+
+
 def test_the_model_file_names_its_weights_and_refuses_others(tiny_folder, tmp_path):
     folder = tiny.write_image_model(tmp_path / "weights")
     model = tiny.fusion(tiny_folder, folder)

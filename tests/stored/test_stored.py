@@ -8,7 +8,7 @@ from action_mlp import ActionRecognizer
 from tests import tiny
 from tests.stored.write import HERE, IMAGE_MODEL
 
-RELEASES = sorted(path.parent.name for path in HERE.glob("*/scores.json"))
+RELEASES = ["0.1"]
 
 
 @pytest.mark.parametrize("release", RELEASES)

@@ -1,6 +1,6 @@
 """Stores a tiny model of each pipeline, with its scores: ``python -m tests.stored.write NAME``.
 
-Add a folder when the model format or a stage's settings change. Never rewrite a released one.
+Add a folder, and list it in the test, when the format or a stage's settings change. Never rewrite a released one.
 """
 
 import contextlib
@@ -24,8 +24,8 @@ def write(folder):
     clips, scores = sorted(folder.glob("*.mp4")), {}
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         training = tiny.write_folder(Path("clips").resolve())
-        models = {name: tiny.fitted(training, name, *SMALLER.get(name, ())) for name in tiny.SMALL}
-        models["fusion"] = tiny.fusion(training, tiny.write_image_model(IMAGE_MODEL))
+        models = {name: tiny.fitted(training, name, "cache=c", *SMALLER.get(name, ())) for name in tiny.SMALL}
+        models["fusion"] = tiny.fusion(training, tiny.write_image_model(IMAGE_MODEL), "cache=c")
         for name, model in models.items():
             model.save(folder / f"{name}.safetensors")
             scores[name] = {clip.name: model.predict([clip])[0].scores for clip in clips}
