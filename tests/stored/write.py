@@ -1,6 +1,7 @@
 """Stores a tiny model of each pipeline, with its scores: ``python -m tests.stored.write NAME``.
 
-Add a folder, and list it in the test, when the format or a stage's settings change. Never rewrite a released one.
+Add a folder, and list it in the test, when the format or a stage's settings change.
+Never rewrite a released one.
 """
 
 import contextlib
