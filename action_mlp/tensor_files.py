@@ -1,6 +1,7 @@
 """Tensors with a JSON header in one safetensors file: the form of models and cache entries."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,10 @@ class UnreadableError(Exception):
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Any, *, durable: bool = True) -> None:
-    # Copied, because safetensors refuses tensors that share memory.
-    own = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    own = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    # Safetensors refuses tensors that share memory. Copying all would double a large model's.
+    users = Counter(tensor.untyped_storage().data_ptr() for tensor in own.values())
+    own |= {name: t.clone() for name, t in own.items() if users[t.untyped_storage().data_ptr()] > 1}
     with replacing(path, durable=durable) as partial:
         partial.touch()
         mode = partial.stat().st_mode  # safetensors would leave the file readable by its owner alone
