@@ -65,14 +65,26 @@ def interfaces() -> None:
 def frames() -> None:
     paths = ucf9_paths(23)
     count, unit = sum(len(read_video(path)) for path in paths), unit_seconds(ucf9_clips(1)[0])
-    for pipeline in PIPELINES:
-        predict = partial(ActionRecognizer.load(model_of(pipeline)).predict, paths)
-        cost = cpu_seconds(predict, 2 if pipeline in ("fast", "fusion") else 1) / count / unit
-        print(f"{pipeline}, file to label: {cost:.3f} U a frame, {PEER_U / cost:.1f} times the peer's speed")
-    model = ActionRecognizer.load(model_of("fast"))
-    clips = [read_video(path) for path in paths]
-    rate = count / wall_seconds(partial(model, clips), 2)
-    print(f"fast, tensors: {rate:.0f} frames a second; 1 U = {1e3 * unit:.1f} ms")
+    for pipeline in PIPELINES[1:]:
+        model = ActionRecognizer.load(model_of(pipeline))
+        print(f"{pipeline}, {_per_frame(model, paths, count * unit, repeats=1)}")
+
+
+def default() -> None:
+    """With mixtures of full size, which take 64 clips."""
+    paths, training = ucf9_paths(23), ucf9_paths(64)
+    model = ActionRecognizer.from_pipeline("fast", [f"cache={fresh()}", "device=cpu"])
+    model.fit(training, [path.parent.name for path in training]).save(stored := fresh() / "model")
+    clips, unit = [read_video(path) for path in paths], unit_seconds(ucf9_clips(1)[0])
+    count = sum(map(len, clips))
+    print(f"fast, {_per_frame(model, paths, count * unit, repeats=3)}; 1 U = {1e3 * unit:.1f} ms")
+    print(f"fast, tensors: {count / wall_seconds(partial(model, clips), 2):.0f} frames a second")
+    print(f"predict on a 2 s clip: {measure(*CLI, 'predict', stored, real_clip())}")
+
+
+def _per_frame(model: ActionRecognizer, paths: list[Path], units_s: float, repeats: int) -> str:
+    cost = cpu_seconds(partial(model.predict, paths), repeats) / units_s
+    return f"file to label: {cost:.3f} U a frame, {PEER_U / cost:.1f} times the peer's speed"
 
 
 def sizes() -> None:
@@ -116,7 +128,7 @@ def module(name: str) -> None:
     run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
 
 
-PARTS = {part.__name__: part for part in (interfaces, frames, sizes, lengths, clips, ucf9)} | {
+PARTS = {part.__name__: part for part in (default, interfaces, frames, sizes, lengths, clips, ucf9)} | {
     name: partial(module, name)
     for name in ("mds", "trajectories", "proposals", "chi2", "detectors", "timeline", "gpu", "scale")
 }
