@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import torch
 from torch import Tensor
@@ -52,10 +53,10 @@ class Encoded:
         return Encoded(tuple(blocks), torch.zeros(len(values), dtype=torch.int64, device=values.device))
 
     @staticmethod
-    def concat(clips: Sequence["Encoded"]) -> "Encoded":
-        """Join the encodings of single clips."""
+    def concat(parts: Sequence["Encoded"]) -> "Encoded":
         blocks = tuple(
-            replace(block, values=stack_rows([clip.blocks[i].values for clip in clips]))
-            for i, block in enumerate(clips[0].blocks)
+            replace(block, values=stack_rows([part.blocks[i].values for part in parts]))
+            for i, block in enumerate(parts[0].blocks)
         )
-        return Encoded(blocks, torch.cat([clip.clip + i for i, clip in enumerate(clips)]))
+        starts = accumulate((part.clip_count for part in parts[:-1]), initial=0)
+        return Encoded(blocks, torch.cat([part.clip + at for part, at in zip(parts, starts, strict=True)]))

@@ -10,9 +10,22 @@ from action_mlp.data.source import FeatureSource
 from action_mlp.encode.base import Encoder, Fitted, TrainingSet
 from action_mlp.encoded import Encoded
 from action_mlp.errors import InputError
+from action_mlp.features import Features
 from action_mlp.fingerprint import digest, recipe_digest, stage_digest
 from action_mlp.threads import map_threads
 from action_mlp.timing import Stopwatch
+
+_BATCH_CLIPS = 128
+
+
+def encode_all(encoder: Encoder, clips: Sequence[Features], workers: int) -> Encoded:
+    """In batches, since the memory of thousands of small pieces would not be given back."""
+
+    def batch(start: int) -> Encoded:
+        some = range(len(clips))[start : start + _BATCH_CLIPS]
+        return Encoded.concat(map_threads(lambda i: encoder(clips[i]), some, workers))
+
+    return Encoded.concat([batch(start) for start in range(0, len(clips), _BATCH_CLIPS)])
 
 
 @dataclass(frozen=True)
@@ -47,9 +60,7 @@ class Fitting:
 
         def fit_classifier() -> None:
             with self.stopwatch.timing("encode"):
-                encoded = Encoded.concat(
-                    map_threads(lambda i: encoder(source[i]), range(len(source)), self.workers)
-                )
+                encoded = encode_all(encoder, source, self.workers)
             with self.stopwatch.timing("fit_classifier"):
                 labels = torch.tensor(self.labels, device=source.device)
                 classifier.fit(encoded, labels, groups=self.groups, seed=self.seed, workers=self.workers)
