@@ -1,10 +1,12 @@
 """Nearest-word search that looks only at the words around a descriptor's coarse cell."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor
 
 from action_mlp.ops.kmeans import kmeans
-from action_mlp.ops.nearest import best_row, nearest_word, word_table
+from action_mlp.ops.nearest import best_row, block_rows, extended, nearest_word, plain, word_table
 from action_mlp.ops.sampling import spread
 
 _WORDS_PER_CELL = 50
@@ -40,15 +42,18 @@ def build_shortlists(words: Tensor, agreement: float) -> tuple[Tensor, Tensor]:
 
 def nearest_listed_word(descriptors: Tensor, words: Tensor, centres: Tensor, lists: Tensor) -> Tensor:
     """:func:`nearest_word` within the lists of :func:`build_shortlists`."""
-    cell, order = nearest_word(descriptors, centres).sort(stable=True)
-    table = word_table(words)
-    nearest = torch.empty_like(order)
-    for listed, rows in zip(
-        lists.long(), order.split(cell.bincount(minlength=len(lists)).tolist()), strict=True
-    ):
-        if len(rows):
-            nearest[rows] = listed[best_row(descriptors.index_select(0, rows), table.index_select(0, listed))]
-    return nearest
+    table, listed = word_table(words), plain(lists.long())
+
+    def search(block: Tensor) -> Tensor:
+        cell, order = nearest_word(block, centres).sort(stable=True)
+        rows, found = extended(block.index_select(0, order)), plain(torch.empty_like(order))
+        ends = cell.bincount(minlength=len(lists)).cumsum(0).tolist()
+        for own, (start, stop) in zip(listed, pairwise([0, *ends]), strict=True):
+            if stop > start:
+                found[start:stop] = own[best_row(rows[start:stop], table[own])]
+        return torch.empty_like(order).index_copy_(0, order, torch.as_tensor(found))
+
+    return torch.cat([search(block) for block in descriptors.split(block_rows(descriptors))])
 
 
 def _nearest_other(words: Tensor, indices: Tensor) -> Tensor:
