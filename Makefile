@@ -7,7 +7,7 @@ demo: .venv/.installed
 	$(BIN)/python train.py out=runs/demo overwrite=true
 
 test: .venv/.installed
-	$(BIN)/python -m pytest --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
