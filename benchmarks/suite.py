@@ -2,7 +2,7 @@
 
     python -m benchmarks.suite [PART ...]
 
-Without parts it runs all, which takes about two hours on two cores. It needs ``ACTION_MLP_DATA``.
+Without parts it runs all, which takes about three hours on two cores. It needs ``ACTION_MLP_DATA``.
 """
 
 import json
