@@ -5,16 +5,25 @@ import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import version
 from pkgutil import iter_modules
 
 from action_mlp import commands
 from action_mlp.console import reporting
 
 
+class _Version(argparse.Action):
+    """Looks the version up only when asked, since that takes half of this module's start-up."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(version("action-mlp"))
+        parser.exit()
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="action-mlp", description="Recognise actions in videos.")
-    parser.add_argument("--version", action="version", version=version("action-mlp"))
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in iter_modules(commands.__path__):
         if not module.name.startswith("_"):

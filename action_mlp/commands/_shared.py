@@ -14,11 +14,15 @@ Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
 DATA_HELP = "a folder with one folder a class, or a manifest file"
 
 
+def add_work_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--workers", type=int, help="videos at a time (default: one a core)")
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
+
+
 def add_model_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="a model.safetensors file, or its run folder")
     parser.add_argument("--device", default="auto", help="auto, cpu or cuda")
-    parser.add_argument("--workers", type=int, help="videos at a time (default: one a core)")
-    parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
+    add_work_arguments(parser)
     parser.add_argument(
         "--trust", action="append", default=[], metavar="MODULE", help="let the model import stages from it"
     )

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from action_mlp.commands._shared import DATA_HELP, Commands
+from action_mlp.commands._shared import DATA_HELP, Commands, add_work_arguments
 from action_mlp.errors import InputError
 
 
@@ -14,8 +14,7 @@ def add_to(commands: Commands) -> None:
     parser.add_argument("--out", type=Path, help="the run folder (default: a new one under runs/)")
     parser.add_argument("--test", type=Path, metavar="DATA", help="test on these clips instead of on folds")
     parser.add_argument("--config-dir", type=Path, metavar="DIR", help="your own option files and stages")
-    parser.add_argument("--workers", type=int, help="videos at a time (default: one a core)")
-    parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
+    add_work_arguments(parser)
     parser.add_argument("--settings", action="store_true", help="print all settings, and do not train")
     parser.set_defaults(command=_run)
 
