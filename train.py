@@ -1,4 +1,4 @@
-from action_mlp.training import main
+from action_mlp.cli._training import main
 
 if __name__ == "__main__":
     main()

@@ -1,48 +1,43 @@
-"""The chain from video to scores."""
+"""The model as users call it: videos in, labels out."""
 
 import logging
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from action_mlp._util.errors import InputError, VideoError
+from action_mlp._util.threads import batches, in_lanes, map_threads
+from action_mlp._util.timing import Stopwatch
+from action_mlp.cache.fitting import Fitting
+from action_mlp.cache.source import FeatureSource, LabelledSource
+from action_mlp.cache.work import Work, pick_device
 from action_mlp.classify.base import Classifier
-from action_mlp.data.clips import Segment
-from action_mlp.data.source import FeatureSource, Label, LabelledSource
-from action_mlp.data.video import DEFAULT_FPS, Clip, decode
+from action_mlp.core.clips import Clip, Label, Segment
+from action_mlp.core.features import Features
 from action_mlp.encode.base import Encoder
-from action_mlp.errors import InputError, VideoError
-from action_mlp.extraction import Extraction
-from action_mlp.features import Features
-from action_mlp.fitting import Fitting
-from action_mlp.inputs import Video, as_video, as_videos
-from action_mlp.model_file import StoredModel, read_model, write_model
-from action_mlp.pairing import check_pairing
-from action_mlp.threads import map_threads
+from action_mlp.extract.extraction import Extraction
+from action_mlp.io.inputs import Video, as_video, as_videos
+from action_mlp.io.video import DEFAULT_FPS
+from action_mlp.model.chain import Chain
+from action_mlp.model.decision import Prediction
+from action_mlp.model.model_file import StoredModel, read_model, write_model
+from action_mlp.model.timeline_settings import TimelineSettings
+from action_mlp.ops.image.planes import wants_gradient
 from action_mlp.timeline.labelling import LabelledSegment, label_recording
-from action_mlp.timeline.settings import TimelineSettings
-from action_mlp.timing import Stopwatch
-from action_mlp.work import Work
+from action_mlp.timeline.learning import learnt_settings
+
+if TYPE_CHECKING:
+    from omegaconf import DictConfig
 
 log = logging.getLogger(__name__)
 
-_GPU_CLIPS = 64  # side by side; a CPU is fastest on one, which stays in its cache
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """A label with a score for each class; or no label, equal scores and the reason."""
-
-    label: Label | None
-    scores: dict[Label, float]
-    reason: str | None = None
-    readable: bool = True  # false if the video itself is broken
+Result = TypeVar("Result")
 
 
 class ActionRecognizer(nn.Module):
@@ -56,48 +51,62 @@ class ActionRecognizer(nn.Module):
         work: The cache, workers and seed that :meth:`fit` uses. Not stored with the model.
     """
 
-    _anchor: Tensor
-
     def __init__(
         self, *, extraction: Extraction, encoder: Encoder, classifier: Classifier, work: Work | None = None
     ) -> None:
         super().__init__()
-        check_pairing(extraction, encoder, classifier)
-        self.extraction = extraction
-        self.encoder = encoder
-        self.classifier = classifier
+        self.chain = Chain(extraction, encoder, classifier)
         self.work = work or Work()
         self.classes: list[Label] = []
         self.fps: float | None = DEFAULT_FPS
         self.timeline_settings = TimelineSettings()
         self.trained_on: list[str] = []
-        self.register_buffer("_anchor", torch.empty(0), persistent=False)  # follows .to(device)
+
+    @property
+    def extraction(self) -> Extraction:
+        return self.chain.extraction
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.chain.encoder
+
+    @property
+    def classifier(self) -> Classifier:
+        return self.chain.classifier
 
     @property
     def device(self) -> torch.device:
-        return self._anchor.device
+        return self.chain.device
 
-    @staticmethod
-    def from_pipeline(name: str | None = None, overrides: Sequence[str] = ()) -> "ActionRecognizer":
+    @classmethod
+    def from_pipeline(cls, name: str | None = None, overrides: Sequence[str] = ()) -> Self:
         """Build an unfitted model from a pipeline's config, changed by Hydra overrides."""
-        from action_mlp.builder import build_model, compose_config
+        from action_mlp.config.builder import compose_config
 
         overrides = [overrides] if isinstance(overrides, str) else overrides
-        return build_model(compose_config([*([f"pipeline={name}"] if name else []), *overrides]))
+        return cls.from_config(compose_config([*([f"pipeline={name}"] if name else []), *overrides]))
+
+    @classmethod
+    def from_config(cls, config: "DictConfig") -> Self:
+        """Build an unfitted model from a composed config."""
+        from action_mlp.config.builder import build_stages, build_work
+
+        return cls(**build_stages(config), work=build_work(config)).to(pick_device(config.device))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, trusted_modules: Collection[str] = ()) -> Self:
         """Read a model, onto the CPU. Stages of your own are imported only from ``trusted_modules``."""
         stored = read_model(Path(path), trusted_modules)
-        model = cls(extraction=stored.extraction, encoder=stored.encoder, classifier=stored.classifier)
-        model.classes, model.fps, model.timeline_settings = stored.classes, stored.fps, stored.timeline
+        chain = stored.chain
+        model = cls(extraction=chain.extraction, encoder=chain.encoder, classifier=chain.classifier)
+        model.chain, model.classes, model.fps = chain, stored.classes, stored.fps
+        model.timeline_settings = stored.timeline
         model.trained_on = stored.trained_on
         return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
         self._require_fitted()
-        stages = self.extraction, self.encoder, self.classifier
-        stored = StoredModel(*stages, self.classes, self.fps, self.timeline_settings, self.trained_on)
+        stored = StoredModel(self.chain, self.classes, self.fps, self.timeline_settings, self.trained_on)
         write_model(Path(path), stored)
 
     def fit(
@@ -117,14 +126,14 @@ class ActionRecognizer(nn.Module):
             fps: The frame rate of the tensors.
             background: The label of clips that show other movement, which a timeline leaves unlabelled.
         """
-        from action_mlp.data.filling import fill_cache
+        from action_mlp.cache.filling import fill_cache
 
         checked = as_videos(videos, fps)
         labels = _one_for_each(checked, labels, "labels")
         TimelineSettings(background=background).require_known_background(labels)
         groups = _one_for_each(checked, range(len(checked)) if groups is None else groups, "groups")
         numbers = np.unique(groups, return_inverse=True)[1].tolist()
-        filled = fill_cache(self.extraction, checked, self.work.cache, self.device, self.work.workers)
+        filled = fill_cache(self.extraction, checked, self.work, self.device)
         readable = [i for i in range(len(checked)) if i not in filled.broken]
         return self.fit_features(
             LabelledSource(filled.source, [labels[i] for i in readable], [numbers[i] for i in readable]),
@@ -153,13 +162,10 @@ class ActionRecognizer(nn.Module):
         if single := [label for label, count in Counter(usable.labels).items() if count == 1]:
             log.warning("There is one usable training clip of %s, too few to learn from reliably", single)
         self.classes = []  # a fit that fails must not leave a model that seems to work
-        self.encoder, self.classifier = self.encoder.fresh(), self.classifier.fresh()
         labels = [classes.index(label) for label in usable.labels]
         groups = np.unique(usable.groups, return_inverse=True)[1].tolist()
-        seed, workers = self.work.seed, self.work.workers
-        fitting = Fitting(usable.features, labels, groups, seed, workers, stopwatch or Stopwatch(), shared)
-        fitting.run(self.encoder, self.classifier)
-        self.timeline_settings = TimelineSettings.learnt(usable, background)
+        Fitting(usable.features, labels, groups, self.work, stopwatch or Stopwatch(), shared).run(self.chain)
+        self.timeline_settings = learnt_settings(usable, background)
         self.trained_on = sorted({clip.mark for clip in usable.features.clips})
         rates = {round(clip.info.fps, 2): clip.info.fps for clip in usable.features.clips}
         self.classes, self.fps = classes, rates.popitem()[1] if len(rates) == 1 else None
@@ -167,21 +173,52 @@ class ActionRecognizer(nn.Module):
 
     def extract(self, video: Video, *, fps: float | None = None) -> Features:
         """One video's feature sets. Float frames that require a gradient get one where the stages give it."""
-        return self._extract([as_video(video, self.fps if fps is None else fps)])[0]
+        return _readable(self._extract([as_video(video, self.fps if fps is None else fps)]))[0]
 
-    def forward(self, batch: Iterable[Video], *, fps: float | None = None) -> Tensor:
+    def forward(
+        self, batch: Iterable[Video], *, fps: float | None = None, batch_size: int | None = None
+    ) -> Tensor:
         """Score ``(B, T, 3, H, W)``, or a list of ``(T, 3, H, W)``, clips or paths: ``(B, len(classes))``.
 
         Frames are RGB, uint8 or float 0..1. ``fps`` defaults to that of the training clips. A clip
-        without usable motion gets equal scores. Scores carry no gradient.
+        without usable motion gets equal scores. Scores carry no gradient; see :meth:`logits`.
         """
-        videos, size = self._checked(batch, fps), 1 if self.device.type == "cpu" else _GPU_CLIPS
-        groups = (self._extract_frozen(videos[at : at + size]) for at in range(0, len(videos), size))
-        scores = [self.score_features(features)[0] for group in groups for features in group]
-        return torch.stack(scores) if scores else self._equal_scores()[None][:0]
+        videos = self._checked(batch, fps)
+        parts = self._in_batches(
+            lambda some: self.chain.score(_readable(self._extract(some))), videos, batch_size
+        )
+        return torch.cat([part.scores for part in parts or [self.chain.score([])]])
+
+    def logits(
+        self, batch: Iterable[Video], *, fps: float | None = None, batch_size: int | None = None
+    ) -> Tensor:
+        """``(B, len(classes))`` logits, with gradients for the frames and parameters that require them.
+
+        Raises:
+            InputError: A gradient is required, and a stage cannot give it.
+        """
+        videos = self._checked(batch, fps)
+        frames = (video.frames for video in videos if isinstance(video, Clip))
+
+        def logits(some: Sequence[Segment | Clip]) -> Tensor:
+            return self.chain(_readable(self._extract(some)))
+
+        if any(map(wants_gradient, (*frames, *self.parameters(), *self.buffers()))):
+            self.chain.require_differentiable()
+            parts = [
+                logits(some) for some in batches(videos, self.work.batch_size_on(self.device, batch_size))
+            ]
+        else:
+            parts = self._in_batches(logits, videos, batch_size)
+        return torch.cat(parts or [self.chain([])])
 
     def predict(
-        self, videos: Iterable[Video], *, fps: float | None = None, threshold: float = 0.0
+        self,
+        videos: Iterable[Video],
+        *,
+        fps: float | None = None,
+        threshold: float = 0.0,
+        batch_size: int | None = None,
     ) -> list[Prediction]:
         """Label each video. One that is broken or shows no usable motion gets the reason instead.
 
@@ -189,16 +226,20 @@ class ActionRecognizer(nn.Module):
             threshold: If no class has this probability, the video is unknown, and gets no label either.
         """
         self.require_threshold(threshold)
-        predictions = []
-        for video in self._checked(videos, fps):
-            try:
-                scores, reason = self.score_features(self._extract_frozen([video])[0])
-                if threshold and not reason and (best := float(scores.max())) < threshold:
-                    reason = f"unknown: the best probability is {best:.3f}, under {threshold:g}"
-                predictions.append(self._prediction(scores, reason))
-            except VideoError as error:
-                predictions.append(self._prediction(self._equal_scores(), error.cause, readable=False))
-        return predictions
+        equal = dict.fromkeys(self.classes, 1 / max(len(self.classes), 1))
+
+        def predict(some: Sequence[Segment | Clip]) -> list[Prediction]:
+            found = self._extract(some)
+            scored = self.chain.score([one for one in found if isinstance(one, Features)])
+            made = iter(self.chain.decision.predictions(scored, self.classes, threshold))
+            return [
+                next(made) if isinstance(one, Features) else Prediction(None, dict(equal), one.cause, False)
+                for one in found
+            ]
+
+        return [
+            one for part in self._in_batches(predict, self._checked(videos, fps), batch_size) for one in part
+        ]
 
     def timeline(
         self,
@@ -212,7 +253,7 @@ class ActionRecognizer(nn.Module):
         """The actions in a long recording, in order. What is still, background or unknown is left out."""
         self.require_threshold(threshold)
         settings = self.timeline_settings.overridden(window_s, smoothing_s)
-        return label_recording(self, self._checked([video], fps)[0], settings, threshold)
+        return label_recording(self.chain, self.classes, self._checked([video], fps)[0], settings, threshold)
 
     def encodable(self, source: FeatureSource) -> FeatureSource:
         """Cached clips with the sets, derived ones too, that the encoder reads."""
@@ -225,21 +266,15 @@ class ActionRecognizer(nn.Module):
         self._require_fitted()
         source = self.encodable(source)
 
-        def predict(i: int) -> Prediction:
-            problem = source.clips[i].problem
-            return self._prediction(self._equal_scores() if problem else self._classify(source[i]), problem)
+        def predict(some: Sequence[int]) -> list[Prediction]:
+            problems = [source.clips[i].problem for i in some]
+            clips = [source.only(())[i] if why else source[i] for i, why in zip(some, problems, strict=True)]
+            return self.chain.decision.predictions(self.chain.score(clips, problems), self.classes)
 
-        return map_threads(predict, range(len(source)), self.work.workers)
-
-    @torch.no_grad()
-    def score_features(self, features: Features) -> tuple[Tensor, str | None]:
-        """``(classes,)`` scores for what :meth:`extract` gives; or equal ones, and the reason."""
-        if problem := self.extraction.problem(features):
-            return self._equal_scores(), problem
-        with torch.autocast(self.device.type, enabled=False):
-            for annotator in self.encoder.annotators:
-                features = features.with_set(annotator.name, annotator(features))
-            return self._classify(features), None
+        parts = map_threads(
+            predict, batches(range(len(source)), self.work.batch_size_on(self.device)), self.work.workers
+        )
+        return [one for part in parts for one in part]
 
     def require_threshold(self, threshold: float) -> None:
         if not 0 <= threshold <= 1:
@@ -254,28 +289,30 @@ class ActionRecognizer(nn.Module):
         self._require_fitted()
         return as_videos(videos, self.fps if fps is None else fps)
 
-    def _extract(self, videos: Sequence[Segment | Clip]) -> list[Features]:
-        clips = [[video] if isinstance(video, Clip) else decode(video.path) for video in videos]
+    def _extract(self, videos: Sequence[Segment | Clip]) -> list[Features | VideoError]:
         with torch.autocast(self.device.type, enabled=False):
-            return self.extraction(clips, self.device)
+            return self.extraction(videos, self.device)
 
-    @torch.no_grad()
-    def _extract_frozen(self, videos: Sequence[Segment | Clip]) -> list[Features]:
-        return self._extract(videos)
-
-    def _classify(self, features: Features) -> Tensor:
-        return self.classifier(self.encoder(features))[0]
-
-    def _equal_scores(self) -> Tensor:
-        return torch.full((len(self.classes),), 1 / len(self.classes), device=self.device)
-
-    def _prediction(self, scores: Tensor, reason: str | None, *, readable: bool = True) -> Prediction:
-        label = None if reason else self.classes[int(scores.argmax())]
-        return Prediction(label, dict(zip(self.classes, scores.tolist(), strict=True)), reason, readable)
+    def _in_batches(
+        self,
+        work: Callable[[Sequence[Segment | Clip]], Result],
+        videos: Sequence[Segment | Clip],
+        batch_size: int | None,
+    ) -> list[Result]:
+        lanes = self.work.lanes_on(self.device)
+        parts = batches(videos, self.work.batch_size_on(self.device, batch_size), lanes)
+        return in_lanes(work, parts, lanes=lanes, threads=self.work.workers)
 
     def _require_fitted(self) -> None:
         if not self.classes:
             raise InputError("the model is not fitted yet: call fit, or load a saved one")
+
+
+def _readable(found: Sequence[Features | VideoError]) -> list[Features]:
+    for one in found:
+        if isinstance(one, VideoError):
+            raise one
+    return [one for one in found if isinstance(one, Features)]
 
 
 def _one_for_each(videos: Sequence[object], values: Any, name: str) -> list[Label]:

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
-from action_mlp.ops.chi2 import chi2_distance, chi2_kernel
-from action_mlp.ops.sparse import SparseRows
+from action_mlp.core.sparse import SparseRows
+from action_mlp.ops.learning.chi2 import chi2_distance, chi2_kernel
 from benchmarks.harness import cpu_seconds, wall_seconds
 
 

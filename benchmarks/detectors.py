@@ -14,7 +14,7 @@ from action_mlp.extract.flow import DIS
 from action_mlp.extract.proposals import Proposals
 from action_mlp.extract.proposers import HuffmanProposer
 from action_mlp.extract.saliency import MotionSaliency
-from action_mlp.ops.linear_svm import balanced_costs, decision_values, svm_objective
+from action_mlp.ops.learning.linear_svm import balanced_costs, decision_values, svm_objective
 from benchmarks.harness import cpu_seconds, ucf9_clips, wall_seconds
 
 DEFAULTS = PatchDetectors()

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 
 from action_mlp.cli import main as action_mlp
-from action_mlp.data.figures import Look, Pose, draw_figure
-from action_mlp.data.video import write_video
+from action_mlp.data.synthetic.figures import Look, Pose, draw_figure
+from action_mlp.io.video import write_video
 
 PATHS = {  # from an angle to a point within the unit circle
     "chop": lambda angle: 1j * math.sin(angle),

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 import torch
 
-from action_mlp.data.video import read_video
+from action_mlp._util.threads import single_threaded
 from action_mlp.extract.base import Frames
-from action_mlp.threads import single_threaded
+from action_mlp.io.video import read_video
 
 
 def ucf9_paths(count: int) -> list[Path]:

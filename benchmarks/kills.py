@@ -14,8 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from action_mlp.data.synthetic import render_demo
-from action_mlp.files import PARTIAL_NAMES
+from action_mlp._util.files import PARTIAL_NAMES
+from action_mlp.data.synthetic.clips import render_demo
 
 RESULTS = ("config.yaml", "model.safetensors", "predictions.csv", "metrics.json")
 

@@ -8,8 +8,8 @@ from action_mlp import ActionRecognizer, Clip
 from action_mlp.encode.codebooks import KMeansCodebook
 from action_mlp.encode.vocabulary import Vocabulary
 from action_mlp.extract.base import Frames
-from action_mlp.ops.kmeans import kmeans
-from action_mlp.ops.nearest import nearest_word
+from action_mlp.ops.learning.kmeans import kmeans
+from action_mlp.ops.learning.nearest import nearest_word
 from benchmarks.harness import cpu_seconds, ucf9_clips, unit_seconds, wall_seconds
 
 WORDS, PER_MASK = 9900, 600

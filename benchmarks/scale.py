@@ -18,11 +18,11 @@ import numpy as np
 import torch
 
 from action_mlp import ActionRecognizer
-from action_mlp.data.synthetic import render_demo
-from action_mlp.data.video import read_video
+from action_mlp._util.threads import single_threaded
+from action_mlp._util.timing import Stopwatch
+from action_mlp.data.synthetic.clips import render_demo
 from action_mlp.extract.base import Frames
-from action_mlp.threads import single_threaded
-from action_mlp.timing import Stopwatch
+from action_mlp.io.video import read_video
 from benchmarks.harness import unit_seconds
 from benchmarks.scale_features import Density, Shape, SyntheticCache
 

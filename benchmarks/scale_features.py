@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from action_mlp.data.cache import Cache
-from action_mlp.data.source import CachedClip, FeatureSource, LabelledSource
-from action_mlp.extraction import Extraction
-from action_mlp.features import ClipInfo, Features, FeatureSet
+from action_mlp.cache.source import CachedClip, FeatureSource, LabelledSource
+from action_mlp.cache.store import Cache
+from action_mlp.core.features import ClipInfo, Features, FeatureSet
+from action_mlp.extract.extraction import Extraction
 
 TOPICS = 4096  # real descriptors that the synthetic ones gather around
 BLEND = 0.35  # the share of a descriptor that is another real one, picked at random

@@ -13,7 +13,7 @@ from pathlib import Path
 from subprocess import run
 
 from action_mlp import ActionRecognizer, read_video
-from action_mlp.data.synthetic import render_demo
+from action_mlp.data.synthetic.clips import render_demo
 from benchmarks.harness import cpu_seconds, ucf9_clips, ucf9_paths, unit_seconds, wall_seconds
 from benchmarks.whole_runs import CLI, HYDRA, measure, repeated, resized_copy
 

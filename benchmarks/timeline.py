@@ -17,15 +17,15 @@ import av
 import torch
 
 from action_mlp import ActionRecognizer, Clip, read_video
+from action_mlp._util.threads import single_threaded
 from action_mlp.cli import main as action_mlp
 from action_mlp.data.clips import LabelledClip
-from action_mlp.data.layouts import weizmann as weizmann_clips
+from action_mlp.data.formats.layouts import weizmann as weizmann_clips
 from action_mlp.data.modules import FolderDataModule
-from action_mlp.data.synthetic_recordings import render_recordings
-from action_mlp.data.video import write_video
+from action_mlp.data.synthetic.recordings import render_recordings
 from action_mlp.experiment.run_folder import RunFolder
 from action_mlp.experiment.timelines import evaluate_timelines
-from action_mlp.threads import single_threaded
+from action_mlp.io.video import write_video
 from action_mlp.timeline.metrics import Comparison, Interval, timeline_metrics
 from benchmarks.harness import ucf9_clips
 

@@ -12,12 +12,12 @@ from statistics import median
 import torch
 from torch import Tensor
 
-from action_mlp.data.video import read_video
+from action_mlp.core.features import FeatureSet
 from action_mlp.extract.base import Frames
 from action_mlp.extract.flow import DIS, Farneback, Flow, PyramidFarneback, SharpDIS
 from action_mlp.extract.trajectories import DenseTrajectories
-from action_mlp.features import FeatureSet
-from action_mlp.ops.soft import flow_speed
+from action_mlp.io.video import read_video
+from action_mlp.ops.image.soft import flow_speed
 from benchmarks.harness import cpu_seconds, stock_farneback, ucf9_clips, wall_seconds
 
 FLOWS = {

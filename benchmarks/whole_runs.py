@@ -11,8 +11,8 @@ from pathlib import Path
 import av
 import psutil
 
-from action_mlp.data.video import read_video, write_video
-from action_mlp.ops.image import resize
+from action_mlp.io.video import read_video, write_video
+from action_mlp.ops.image.levels import resize
 
 ROOT = Path(__file__).parents[1]
 CLI = [sys.executable, "-c", "from action_mlp.cli import main; main()"]

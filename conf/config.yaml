@@ -13,6 +13,7 @@ refit: true            # false skips the model that is fitted on all training cl
 share_codebook: false  # true fits one label-free codebook on ALL clips, test clips too, for all folds
 cache: null            # default: action_mlp under $XDG_CACHE_HOME or ~/.cache
 workers: null          # default: one a core, at most 8
+batch_size: null       # clips that share each operator call; default: 1 on a CPU, 32 on a GPU
 device: auto           # auto, cpu, cuda or cuda:N
 seed: 0
 fold: null             # run only this fold, counted from 0; `action-mlp merge` joins the folds
@@ -29,4 +30,4 @@ hydra:
   output_subdir: null
   callbacks:
     shared_work:
-      _target_: action_mlp.sweeps.SharedWork
+      _target_: action_mlp.experiment.sweeps.SharedWork

@@ -19,7 +19,7 @@ check() {
   mkdir "$place/empty"
   cd "$place/empty"
   export XDG_CACHE_HOME="$place/cache"
-  "$place/venv/bin/python" -c 'import sys, action_mlp.builder as b; assert b.CONF.startswith(sys.prefix), b.CONF'
+  "$place/venv/bin/python" -c 'import sys, action_mlp.config.builder as b; assert b.CONF.startswith(sys.prefix), b.CONF'
   "$place/venv/bin/action-mlp" train --out run
   test -s run/report.html
   "$place/venv/bin/action-mlp" predict run/model.safetensors "$XDG_CACHE_HOME"/action_mlp/demo-*/wave/person01* |

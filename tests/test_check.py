@@ -4,9 +4,9 @@ import shutil
 import pytest
 
 from action_mlp.cli import main
-from action_mlp.data.clips import Segment
+from action_mlp.core.clips import Segment
 from action_mlp.data.survey import ClipFacts, cache_bytes, survey
-from action_mlp.data.video import write_video
+from action_mlp.io.video import write_video
 from tests import tiny
 from tests.data.small_files import counting_images, encode, noise
 

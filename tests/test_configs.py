@@ -4,10 +4,10 @@ import pytest
 from hydra import compose, initialize_config_dir
 
 from action_mlp import ActionRecognizer, InputError
-from action_mlp.builder import CONF, build, build_model, compose_config
-from action_mlp.fingerprint import recipe_digest
-from action_mlp.stage import Stage
-from action_mlp.stage_table import describe, is_built_in, rebuild
+from action_mlp.config.builder import CONF, build, compose_config
+from action_mlp.core.stage import Stage
+from action_mlp.model.fingerprint import recipe_digest
+from action_mlp.model.stage_table import describe, is_built_in, rebuild
 from tests import tiny
 
 PIPELINE_OF = {
@@ -29,12 +29,12 @@ def test_every_option_builds_from_stages_that_a_model_file_can_name(group, optio
     unloaded = ["+pretrained.sha256=any"] if option == "fusion" else []  # so that nothing is downloaded
     config = compose_config([*pipeline, f"{group}={option}", *unloaded, "data.root=clips"])
 
-    model = build_model(config)
+    model = ActionRecognizer.from_config(config)
 
     assert str(build(config.data).root) == "clips"
     assert build(config.protocol).name
     assert all(is_built_in(type(part)) for part in model.modules() if isinstance(part, Stage))
-    for stage in model.children():
+    for stage in model.chain.children():
         assert recipe_digest(rebuild(describe(stage))) == recipe_digest(stage)
 
 

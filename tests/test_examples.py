@@ -11,7 +11,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 from action_mlp.cli import main
-from action_mlp.data.video import write_video
+from action_mlp.io.video import write_video
 from tests import tiny
 
 ROOT = Path(__file__).parents[1]

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from action_mlp import Clip, VideoError, read_video
-from action_mlp.data.video import write_video
+from action_mlp.core.features import FeatureSet
 from action_mlp.extract.base import Extractor
+from action_mlp.extract.extraction import Extraction
 from action_mlp.extract.preprocess import Preprocess
 from action_mlp.extract.thinning import ThinnedRows
-from action_mlp.extraction import Extraction
-from action_mlp.features import FeatureSet
-from action_mlp.fingerprint import stage_digest
+from action_mlp.io.video import write_video
+from action_mlp.model.fingerprint import stage_digest
 from tests import tiny
 
 CPU = torch.device("cpu")
@@ -43,7 +43,7 @@ def test_each_span_gets_its_own_frames_at_about_thirty_a_second(starts_and_lengt
     (fps, step), spans = rate, [(start, start + length) for start, length in starts_and_lengths]
     pieces = [Clip(frames, fps) for frames in counting(60).split(piece)]
 
-    found = dict(extraction().spans(pieces, CPU, spans, ["levels"]))
+    found = {span: features for _, span, features in extraction().spans([(pieces, spans)], CPU)}
 
     assert {span: features["levels"].columns["level"].tolist() for span, features in found.items()} == {
         (start, stop): list(range(60))[start:stop:step] for start, stop in spans if stop <= 61
@@ -52,7 +52,7 @@ def test_each_span_gets_its_own_frames_at_about_thirty_a_second(starts_and_lengt
 
 @pytest.mark.parametrize(("count", "stretches"), [(128, [0, 1]), (129, [0, 2]), (1000, [0, 8])])
 def test_a_long_clip_keeps_evenly_spaced_stretches(count, stretches):
-    rows = extraction(max_frames=128)([[Clip(counting(count), 25)]], CPU)[0]["levels"]
+    rows = extraction(max_frames=128)([Clip(counting(count), 25)], CPU)[0]["levels"]
 
     assert rows.frame.tolist() == [t for t in range(count) if t // 64 in stretches]
 
@@ -62,8 +62,8 @@ def test_only_stretches_with_rows_count_towards_the_limit(filled, most):
     frame = torch.tensor([64 * at + t for at in sorted(filled) for t in (3, 40)], dtype=torch.int32)
     streamed, at_once = ThinnedRows(64 * most), ThinnedRows(64 * most)
     for part in frame.split(1):
-        streamed.add(FeatureSet(part, torch.zeros(len(part), 2)))
-    at_once.add(FeatureSet(frame, torch.zeros(len(frame), 2)))
+        streamed.add(FeatureSet(part, torch.zeros(len(part), 2)), 6400)
+    at_once.add(FeatureSet(frame, torch.zeros(len(frame), 2)), 6400)
 
     kept = streamed.joined().frame
 

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 
 from action_mlp import ActionRecognizer, Clip, InputError, read_video
 from action_mlp.cli import main
-from action_mlp.data.video import write_video
+from action_mlp.io.video import write_video
 from action_mlp.visualize.evidence import evidence_of, shares_of
 from action_mlp.visualize.explain import explain
 from tests import tiny
@@ -173,7 +173,7 @@ def test_classes_that_differ_only_in_direction_are_told_apart_by_motion(tmp_path
 
 def test_importing_and_help_load_no_heavy_library():
     program = (
-        "import atexit, sys, action_mlp.cli;"
+        "import atexit, sys, action_mlp.cli._main;"
         "atexit.register(lambda: print({'torch', 'lightning', 'torchvision'} & set(sys.modules)));"
         "action_mlp.cli.main(['--help'])"
     )

@@ -13,9 +13,9 @@ import torch
 
 from action_mlp import InputError, read_video
 from action_mlp.cli import main
-from action_mlp.data.video import write_video
-from action_mlp.prediction_table import prediction_csv
-from action_mlp.recognizer import Prediction
+from action_mlp.experiment.prediction_table import prediction_csv
+from action_mlp.io.video import write_video
+from action_mlp.model.decision import Prediction
 from tests import tiny
 
 CLASSES = {"down": "=1+1, вниз: 下", "right": "007"}

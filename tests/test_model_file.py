@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 
 from action_mlp import ActionRecognizer, InputError
+from action_mlp._util.tensor_files import MAX_HEADER_BYTES, read_tensors, write_tensors
 from action_mlp.extract.samplers import DenseGrid
-from action_mlp.fingerprint import digest, tensors_digest
-from action_mlp.model_file import MAX_MODEL_BYTES
-from action_mlp.tensor_files import MAX_HEADER_BYTES, read_tensors, write_tensors
+from action_mlp.model.fingerprint import digest, tensors_digest
+from action_mlp.model.model_file import MAX_MODEL_BYTES
 from tests import tiny
 
 

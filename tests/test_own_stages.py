@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from action_mlp import ActionRecognizer, InputError
-from action_mlp.builder import build_model, compose_config
+from action_mlp._util.processes import Worker
 from action_mlp.cli import main
-from action_mlp.processes import Worker
+from action_mlp.config.builder import compose_config
 from tests import tiny
 
 PAGE = (Path(__file__).parents[1] / "docs/stages.md").read_text("utf-8")
@@ -47,7 +47,9 @@ def test_the_pages_stages_train_and_load_only_when_trusted(monkeypatch, capsys):
 
 def test_a_module_in_the_working_folder_is_found_in_workers_too():
     Path("my_conf/my_stages.py").rename("my_stages.py")
-    model = build_model(compose_config(["pipeline=mds", "descriptor=pixels"], Path("my_conf")))
+    model = ActionRecognizer.from_config(
+        compose_config(["pipeline=mds", "descriptor=pixels"], Path("my_conf"))
+    )
     descriptor = model.extraction.by_name["points"].descriptor
 
     worker = Worker(lambda _: descriptor.channel)
@@ -68,7 +70,7 @@ def test_a_swap_refits_only_that_stage_and_those_after_it(tiny_folder):
         config = compose_config(
             ["pipeline=mds", *tiny.overrides("mds", "cache=cache", *swaps)], Path("my_conf")
         )
-        build_model(config).fit(paths, list(tiny.MOVES))
+        ActionRecognizer.from_config(config).fit(paths, list(tiny.MOVES))
         return [path.read_bytes() for path, _ in entries() - before]
 
     assert sum(b"channel/surf" in entry for entry in written()) == 3

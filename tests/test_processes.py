@@ -7,8 +7,8 @@ from concurrent.futures import BrokenExecutor
 
 import pytest
 
-from action_mlp.console import reporting
-from action_mlp.processes import share_jobs
+from action_mlp._util.console import reporting
+from action_mlp._util.processes import share_jobs
 
 
 def meeting(folder, then):
@@ -34,14 +34,14 @@ def test_a_dead_worker_is_one_line_and_no_hang(tmp_path):
 
 
 def test_a_worker_extracts_alike_and_loads_no_training_libraries(tmp_path, mds_model, tiny_folder):
-    from action_mlp.data.video import read_video
+    from action_mlp.io.video import read_video
 
     extraction, path = mds_model.extraction, tiny_folder / "down" / "person01_down.mp4"
 
     def extract():
-        import action_mlp.data.filling  # noqa: F401
+        import action_mlp.cache.filling  # noqa: F401
 
-        rows = extraction([[read_video(path)]], "cpu")[0]["points"]
+        rows = extraction([read_video(path)], "cpu")[0]["points"]
         return rows.channels["surf"].tolist(), {"lightning", "hydra", "sklearn"} & sys.modules.keys()
 
     results = []
@@ -53,7 +53,7 @@ def test_a_worker_extracts_alike_and_loads_no_training_libraries(tmp_path, mds_m
 def test_workers_end_when_their_parent_is_killed():
     script = """
 import os, signal
-from action_mlp.processes import Worker
+from action_mlp._util.processes import Worker
 worker = Worker(abs)
 print(worker.ready()(-3), flush=True)
 os.kill(os.getpid(), signal.SIGKILL)

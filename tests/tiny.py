@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from action_mlp import ActionRecognizer
-from action_mlp.data.video import write_video
+from action_mlp.io.video import write_video
 from tests.extract.moving_square import blotches
 
 MOVES = {"down": (0, 2), "right": (2, 0), "slant": (2, 2)}

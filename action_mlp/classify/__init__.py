@@ -1,1 +1,5 @@
-"""Stages that turn vectors into class scores."""
+"""The stages that turn vectors into logits."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,16 +5,16 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from action_mlp.encoded import Encoded
-from action_mlp.stage import Stage
+from action_mlp.core.encoded import Encoded
+from action_mlp.core.stage import Stage
 
 
 class Classifier(Stage):
-    """Turns encoded clips into one score a class. The largest wins, then the lowest index."""
+    """Turns encoded clips into one logit a class. The largest wins, then the lowest index."""
 
     takes_signed: ClassVar[bool] = True  # whether components may be negative
     takes_per_class: ClassVar[bool] = False  # whether it honours the owners of blocks
-    gives_probabilities: ClassVar[bool] = False  # whether scores are calibrated
+    gives_probabilities: ClassVar[bool] = False  # whether its logits are calibrated, so that their softmax is
 
     def fit(
         self,
@@ -32,5 +32,5 @@ class Classifier(Stage):
         raise NotImplementedError
 
     def forward(self, encoded: Encoded) -> Tensor:
-        """``(clips, classes)`` float32. A clip's scores do not depend on the other clips."""
+        """``(clips, classes)`` float32. A clip's logits do not depend on the other clips."""
         raise NotImplementedError

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from action_mlp.ops.least_squares import balance
+from action_mlp.ops.learning.least_squares import balance
 
 _GAINS = torch.logspace(-1, 2.5, 36, dtype=torch.float64)
 _UNTESTED_GAIN = 3.0  # without held-out scores; a cautious guess

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
+from action_mlp._util.errors import InputError, require_choice, require_positive
+from action_mlp._util.threads import map_threads
 from action_mlp.classify.base import Classifier
 from action_mlp.classify.terms import (
     blocks_in_use,
@@ -14,11 +16,9 @@ from action_mlp.classify.terms import (
     term_weight,
     terms_of_class,
 )
-from action_mlp.encoded import Block, Encoded
-from action_mlp.errors import InputError, require_choice, require_positive
-from action_mlp.ops.chi2 import chi2_distance, chi2_kernel
-from action_mlp.ops.sparse import Matrix, SparseRows, row_sums, stored
-from action_mlp.threads import map_threads
+from action_mlp.core.encoded import Block, Encoded
+from action_mlp.core.sparse import Matrix, SparseRows, row_sums, stored
+from action_mlp.ops.learning.chi2 import chi2_distance, chi2_kernel
 
 _SPARSE_FIELDS = ("counts", "columns", "values")
 _ROUNDING = 1e-5  # differences between clips below this share of their size are rounding errors

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from action_mlp._util.errors import InputError, require_positive
+from action_mlp._util.threads import map_threads
 from action_mlp.classify.base import Classifier
 from action_mlp.classify.calibration import calibrate, held_out_loss
 from action_mlp.classify.terms import blocks_in_use, class_count, require_weights
-from action_mlp.encoded import Block, Encoded
-from action_mlp.errors import InputError, require_positive
-from action_mlp.ops.least_squares import balance, least_squares_svm
-from action_mlp.ops.sparse import times
-from action_mlp.threads import map_threads
+from action_mlp.core.encoded import Block, Encoded
+from action_mlp.core.sparse import times
+from action_mlp.ops.learning.least_squares import balance, least_squares_svm
 
 MAX_CLIPS = 20_000  # memory grows with the square
 _LOWER_WEIGHTS = (0.5, 0.25, 0.1)  # than 1, to try for each term
@@ -30,7 +30,7 @@ class _Solved(NamedTuple):
 
 
 class LinearSVM(Classifier):
-    """One-vs-all least-squares SVMs, with balanced classes. Scores are probabilities.
+    """One-vs-all least-squares SVMs, with balanced classes. The logits are calibrated.
 
     Each term has its own SVMs, so that one which fits the training clips easily cannot crowd out the rest.
 
@@ -51,6 +51,10 @@ class LinearSVM(Classifier):
         require_weights(weights)
         self.cost = cost
         self.weights = weights
+
+    @property
+    def differentiable(self) -> bool:
+        return True
 
     def fit(
         self,
@@ -89,7 +93,7 @@ class LinearSVM(Classifier):
         if sum(widths) != len(self.slopes):
             raise InputError(f"the SVM was fitted on {len(self.slopes)} values a clip, got {sum(widths)}")
         parts = (times(b.values, slopes) for b, slopes in zip(blocks, self.slopes.split(widths), strict=True))
-        return sum(parts, self.bias).softmax(1)
+        return sum(parts, self.bias)
 
     def _chosen_weights(self, terms: Sequence[str], held_out: Tensor, labels: Tensor) -> Tensor:
         """Lower each free term's weight in turn, if its ``(N, classes, terms)`` scores speak for that."""

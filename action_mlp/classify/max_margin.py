@@ -6,6 +6,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from action_mlp._util.errors import InputError, require_positive
+from action_mlp._util.threads import map_threads, single_threaded
 from action_mlp.classify.base import Classifier
 from action_mlp.classify.terms import (
     blocks_in_use,
@@ -15,11 +17,9 @@ from action_mlp.classify.terms import (
     term_weight,
     terms_of_class,
 )
-from action_mlp.encoded import Block, Encoded
-from action_mlp.errors import InputError, require_positive
-from action_mlp.ops.least_squares import balance
-from action_mlp.ops.sparse import Matrix, SparseRows, linear_kernel, mix_rows, stored, times
-from action_mlp.threads import map_threads, single_threaded
+from action_mlp.core.encoded import Block, Encoded
+from action_mlp.core.sparse import Matrix, SparseRows, linear_kernel, mix_rows, stored, times
+from action_mlp.ops.learning.least_squares import balance
 
 
 class MaxMargin(Classifier):

@@ -7,12 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from action_mlp._util.errors import require_positive
+from action_mlp._util.threads import map_threads
 from action_mlp.classify.base import Classifier
-from action_mlp.encoded import Encoded
-from action_mlp.errors import require_positive
-from action_mlp.ops.rbf import rbf_kernel
-from action_mlp.ops.sampling import spread
-from action_mlp.threads import map_threads
+from action_mlp.core.encoded import Encoded
+from action_mlp.ops.learning.rbf import rbf_kernel
+from action_mlp.ops.learning.sampling import spread
 
 _BUDGET = 1 << 30  # bytes of kernels kept for reuse, and again of kernels being solved side by side
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 
-from action_mlp.encoded import Block
-from action_mlp.errors import InputError
+from action_mlp._util.errors import InputError
+from action_mlp.core.encoded import Block
 
 # Method B's terms beside `global`. Each is weaker than it, and at equal weights they drown it.
 DEFAULT_WEIGHTS = {"unary": 0.3, "pair": 0.05, "response": 0.05, "appearance": 0.5}

@@ -1,1 +1,5 @@
-"""Decoding, data set layouts, protocols, the cache and the data modules."""
+"""Data sets: their formats, groups, protocols and Lightning data modules."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

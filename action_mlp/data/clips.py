@@ -4,18 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-
-@dataclass(frozen=True)
-class Segment:
-    """A video file or a folder of numbered images, or the frames ``[start:stop]`` of one, counted from 0."""
-
-    path: Path
-    start: int = 0
-    stop: int | None = None
-
-    def __str__(self) -> str:
-        whole = self.start == 0 and self.stop is None
-        return str(self.path) if whole else f"{self.path}[{self.start}:{self.stop or ''}]"
+from action_mlp.core.clips import Segment
 
 
 @dataclass(frozen=True)

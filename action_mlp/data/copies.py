@@ -8,10 +8,11 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from action_mlp.data.clips import Fold, LabelledClip, Segment
-from action_mlp.data.image_folders import frame_files
-from action_mlp.errors import VideoError
-from action_mlp.fingerprint import file_digest
+from action_mlp._util.errors import VideoError
+from action_mlp.core.clips import Segment
+from action_mlp.data.clips import Fold, LabelledClip
+from action_mlp.io.image_folders import frame_files
+from action_mlp.model.fingerprint import file_digest
 
 
 def identical_videos(paths: Iterable[Path]) -> list[list[Path]]:

@@ -6,11 +6,11 @@ from typing import Any
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, StackDataset
 
+from action_mlp._util.errors import InputError
+from action_mlp.cache.source import FeatureSource, LabelledSource
 from action_mlp.data.clips import Fold, LabelledClip
 from action_mlp.data.copies import leaking
 from action_mlp.data.groups import group_numbers
-from action_mlp.data.source import FeatureSource, LabelledSource
-from action_mlp.errors import InputError
 
 
 class FoldDataModule(LightningDataModule):

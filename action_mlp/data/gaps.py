@@ -7,10 +7,11 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 
-from action_mlp.data.clips import LabelledClip, Segment
-from action_mlp.data.video import frame_edges
-from action_mlp.errors import VideoError
-from action_mlp.ops.sampling import spread
+from action_mlp._util.errors import VideoError
+from action_mlp.core.clips import Segment
+from action_mlp.data.clips import LabelledClip
+from action_mlp.io.video import frame_edges
+from action_mlp.ops.learning.sampling import spread
 
 _PIECES_AN_INTERVAL = 3  # so that a recording with few labels is not extracted whole
 

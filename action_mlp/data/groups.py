@@ -8,8 +8,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from action_mlp._util.errors import InputError
 from action_mlp.data.clips import LabelledClip
-from action_mlp.errors import InputError
 
 WEIZMANN_NAME = r"^(daria|denis|eli|ido|ira|lena|lyova|moshe|shahar)_"
 KNOWN_NAMES = {

@@ -9,14 +9,16 @@ from typing import ClassVar
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
-from action_mlp.data import kth, layouts, mpii, protocols, split_files
+from action_mlp._util.errors import InputError, require_choice, require_positive
+from action_mlp.core.clips import Clip
+from action_mlp.data import protocols
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.copies import with_copies_marked
+from action_mlp.data.formats import kth, layouts, mpii, split_files
+from action_mlp.data.formats.manifest import read_manifest
 from action_mlp.data.gaps import gap_clips
 from action_mlp.data.groups import group_numbers, with_groups
-from action_mlp.data.manifest import read_manifest
-from action_mlp.data.video import Clip, read_video
-from action_mlp.errors import InputError, require_choice, require_positive
+from action_mlp.io.video import read_video
 
 log = logging.getLogger(__name__)
 
@@ -235,7 +237,7 @@ class UCF11DataModule(ClipDataModule):
 
 
 class MPIICookingDataModule(ClipDataModule):
-    """See :func:`action_mlp.data.mpii.mpii_cooking` for the settings."""
+    """See :func:`action_mlp.data.formats.mpii.mpii_cooking` for the settings."""
 
     official = protocols.LeaveOneGroupOut(only=mpii.TEST_SUBJECTS)
     averages_folds = True

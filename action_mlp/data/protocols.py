@@ -8,9 +8,9 @@ from typing import ClassVar
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
+from action_mlp._util.errors import InputError, require_not_negative
 from action_mlp.data.clips import Fold, LabelledClip
 from action_mlp.data.groups import group_name, group_numbers
-from action_mlp.errors import InputError, require_not_negative
 
 _TOO_FEW = (
     "too few groups or recordings to hold any out; "

@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from action_mlp.data.cache import Cache
-from action_mlp.data.clips import Segment
-from action_mlp.data.video import Piece, decode
-from action_mlp.errors import VideoError
-from action_mlp.extraction import Extraction
-from action_mlp.threads import map_threads
+from action_mlp._util.errors import VideoError
+from action_mlp._util.threads import map_threads
+from action_mlp.cache.store import Cache
+from action_mlp.core.clips import WHOLE, Piece, Segment
+from action_mlp.extract.extraction import Extraction
+from action_mlp.io.video import decode
 
 _THUMBNAIL_PX = 64  # averaging down to this side removes most noise and keeps a moving hand
 _LEAST_CELL_PX = 4  # small frames need averaging too, since compression makes single pixels flicker
@@ -123,7 +123,9 @@ def cache_bytes(extraction: Extraction, clips: dict[Segment, ClipFacts], device:
             video, facts = moving[(2 * i + 1) * len(moving) // (2 * count)]
             frames = min(facts.frames, max(1, round(_SAMPLE_SECONDS * facts.fps)))
             pieces = islice(decode(video.path), video.start, video.start + frames)
-            for _, features in extraction.spans(pieces, device, [(0, None)], extraction.by_name):
+            for _, _, features in extraction.spans([(pieces, [WHOLE])], device):
+                if isinstance(features, VideoError):
+                    continue
                 for name, rows in features.sets.items():
                     Cache(Path(folder)).write_set(f"{i:02}{name}", rows, features.info)
             sampled += used(frames, facts.fps)

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
+from action_mlp._util.text import printable
 from action_mlp.data.clips import LabelledClip
-from action_mlp.data.list_files import printable
 from action_mlp.data.modules import ClipDataModule
 from action_mlp.data.survey import ClipFacts, Survey
 

@@ -1,1 +1,5 @@
-"""Stages fitted on a training fold that turn features into vectors."""
+"""The fitted stages that turn features into vectors."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from action_mlp.features import Features, FeatureSet
-from action_mlp.ops import pairs
-from action_mlp.ops.regions import inside_regions, tracks_at
+from action_mlp.core.features import Features, FeatureSet
+from action_mlp.ops.motion import pairs
+from action_mlp.ops.regions.packed import inside_regions, tracks_at
 
 
 @dataclass(frozen=True)

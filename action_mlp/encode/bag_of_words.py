@@ -2,10 +2,10 @@
 
 import torch.nn.functional as F
 
+from action_mlp.core.encoded import Block, Encoded
+from action_mlp.core.features import Features, FeatureSet
 from action_mlp.encode.base import Encoder
 from action_mlp.encode.vocabulary import Vocabulary
-from action_mlp.encoded import Block, Encoded
-from action_mlp.features import Features, FeatureSet
 
 
 class BagOfWords(Encoder):

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
-from action_mlp.encoded import Encoded
-from action_mlp.features import Features, FeatureSet
-from action_mlp.stage import Stage
-from action_mlp.threads import map_threads
+from action_mlp._util.threads import map_threads
+from action_mlp.core.encoded import Encoded
+from action_mlp.core.features import Features, FeatureSet
+from action_mlp.core.stage import Stage
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -60,6 +60,10 @@ class Annotator(Fitted):
     def forward(self, features: Features) -> FeatureSet:
         raise NotImplementedError
 
+    def batch(self, clips: Sequence[Features]) -> list[FeatureSet]:
+        """:meth:`forward` for several clips. Override it to work on them together."""
+        return [self(features) for features in clips]
+
 
 class Encoder(Fitted):
     """Turns one clip's features into rows of vectors.
@@ -78,3 +82,7 @@ class Encoder(Fitted):
 
     def forward(self, features: Features) -> Encoded:
         raise NotImplementedError
+
+    def batch(self, clips: Sequence[Features]) -> Encoded:
+        """:meth:`forward` for several clips. Override it to work on them together."""
+        return Encoded.concat([self(features) for features in clips])

@@ -6,10 +6,10 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from action_mlp._util.errors import InputError, require_positive
+from action_mlp.core.stage import Stage
 from action_mlp.encode.base import TrainingSet
-from action_mlp.errors import InputError, require_positive
-from action_mlp.ops.kmeans import component_clustering, kmeans
-from action_mlp.stage import Stage
+from action_mlp.ops.learning.kmeans import component_clustering, kmeans
 
 Draw = Callable[[Sequence[int], int], Tensor]  # (clip indices, at most so many) -> (N, D) descriptors
 

@@ -9,13 +9,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from action_mlp._util.errors import InputError, require_not_negative, require_positive
+from action_mlp.core.features import Features, FeatureSet
 from action_mlp.encode import mining
 from action_mlp.encode.base import Annotator, TrainingSet
 from action_mlp.encode.mining import Pool
 from action_mlp.encode.patch_space import fit_space, to_space, usable_rows
-from action_mlp.errors import InputError, require_not_negative, require_positive
-from action_mlp.features import Features, FeatureSet
-from action_mlp.ops.linear_svm import decision_values
+from action_mlp.ops.learning.linear_svm import decision_values
 
 CLUSTERED_PER_CANDIDATE = 20  # positives that K-means is given
 

@@ -6,11 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from action_mlp._util.errors import InputError, require_positive
+from action_mlp.core.encoded import Block, Encoded
+from action_mlp.core.features import Features
 from action_mlp.encode.base import Encoder, TrainingSet
-from action_mlp.encoded import Block, Encoded
-from action_mlp.errors import InputError, require_positive
-from action_mlp.features import Features
-from action_mlp.ops.fisher import Mixture, fisher_vector, fit_mixture, normalised
+from action_mlp.ops.learning.fisher import Mixture, fisher_vector, fit_mixture, normalised
 
 _ROWS_A_COMPONENT = 20  # fewer rows than this cannot shape one
 _COMPONENTS_A_CLIP = 2  # more would each fit one clip, and make the clips of a class look unalike

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from action_mlp.ops.kmeans import kmeans
-from action_mlp.ops.linear_svm import balanced_costs, linear_svms
+from action_mlp.ops.learning.kmeans import kmeans
+from action_mlp.ops.learning.linear_svm import balanced_costs, linear_svms
 
 POINTS_PER_CLUSTER = 4
 SMALLEST_CLUSTER = 3

@@ -7,20 +7,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from action_mlp._util.errors import InputError, require_choice, require_positive
+from action_mlp.core.encoded import Block, Encoded
+from action_mlp.core.features import Features, FeatureSet
+from action_mlp.core.sparse import SparseRows
 from action_mlp.encode.action_graph import Edges, Nodes, edges_of, nodes_of, tracks_of_detectors
 from action_mlp.encode.bag_of_words import BagOfWords
 from action_mlp.encode.base import Annotator, TrainingSet
 from action_mlp.encode.detectors import PatchDetectors
 from action_mlp.encode.vocabulary import Vocabulary
-from action_mlp.encoded import Block, Encoded
-from action_mlp.errors import InputError, require_choice, require_positive
-from action_mlp.features import Features, FeatureSet
-from action_mlp.ops.box_hog import HOG_LENGTH, hog_parts
-from action_mlp.ops.kmeans import kmeans
-from action_mlp.ops.nearest import nearest_word
-from action_mlp.ops.pairs import motion_consistency, speed_bins
-from action_mlp.ops.sampling import spread
-from action_mlp.ops.sparse import SparseRows
+from action_mlp.ops.descriptors.box_hog import HOG_LENGTH, hog_parts
+from action_mlp.ops.learning.kmeans import kmeans
+from action_mlp.ops.learning.nearest import nearest_word
+from action_mlp.ops.learning.sampling import spread
+from action_mlp.ops.motion.pairs import motion_consistency, speed_bins
 
 TERMS = ("global", "unary", "pair", "response", "appearance")
 SPEED_QUANTILE = 0.95

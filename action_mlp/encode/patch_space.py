@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from action_mlp.features import Features
-from action_mlp.ops.box_hog import HOG_LENGTH
+from action_mlp.core.features import Features
+from action_mlp.ops.descriptors.box_hog import HOG_LENGTH
 
 _POWER_STEPS = 4
 _SPARE_AXES = 16  # found beside those that are kept, which then converge sooner

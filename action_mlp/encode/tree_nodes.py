@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import torch
 
+from action_mlp._util.errors import InputError, require_positive
+from action_mlp.core.encoded import Encoded
+from action_mlp.core.features import Features
 from action_mlp.encode.bag_of_words import BagOfWords
 from action_mlp.encode.vocabulary import Vocabulary
-from action_mlp.encoded import Encoded
-from action_mlp.errors import InputError, require_positive
-from action_mlp.features import Features
-from action_mlp.ops.regions import inside_regions, tracks_at
+from action_mlp.ops.regions.packed import inside_regions, tracks_at
 
 
 class TreeNodes(BagOfWords):

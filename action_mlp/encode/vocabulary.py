@@ -6,12 +6,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from action_mlp._util.errors import InputError
+from action_mlp.core.features import Features, FeatureSet
 from action_mlp.encode.base import Annotator, TrainingSet
 from action_mlp.encode.codebooks import Codebook
-from action_mlp.errors import InputError
-from action_mlp.features import Features, FeatureSet
-from action_mlp.ops.sampling import fair_shares
-from action_mlp.ops.shortlists import build_shortlists, nearest_listed_word
+from action_mlp.ops.learning.sampling import fair_shares
+from action_mlp.ops.learning.shortlists import build_shortlists, nearest_listed_word
 
 
 class Vocabulary(Annotator):

@@ -4,11 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from action_mlp._util.errors import require_choice, require_positive
+from action_mlp.core.encoded import Block, Encoded
+from action_mlp.core.features import Features
 from action_mlp.encode.base import Encoder
 from action_mlp.encode.vocabulary import Vocabulary
-from action_mlp.encoded import Block, Encoded
-from action_mlp.errors import require_choice, require_positive
-from action_mlp.features import Features
 
 
 def window_starts(frames: int, length: int, windows: int) -> list[int]:

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from action_mlp.errors import InputError
+from action_mlp._util.errors import InputError
+from action_mlp._util.text import as_text
 from action_mlp.experiment.intervals import CONFIDENCE, Interval, bootstrap, intervals
 from action_mlp.experiment.record import Rows, Run, read_run
 from action_mlp.experiment.run_folder import METRICS, MODEL
 from action_mlp.experiment.settings import ABSENT, differing
 from action_mlp.experiment.summary import percent, span, text_table
-from action_mlp.prediction_table import as_text
 
 FIGURES = {"accuracy": "Accuracy", "map": "mAP"}
 BEST, PAIRED = "best", "paired"

@@ -12,18 +12,19 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from action_mlp.data.clips import LabelledClip, Segment
-from action_mlp.data.filling import fill_cache
-from action_mlp.data.layouts import find_videos
+from action_mlp._util.errors import InputError
+from action_mlp._util.files import replacing, write_text
+from action_mlp._util.text import as_text
+from action_mlp._util.threads import map_threads
+from action_mlp.cache.filling import fill_cache
+from action_mlp.core.clips import Segment
+from action_mlp.core.features import Features
+from action_mlp.data.clips import LabelledClip
+from action_mlp.data.formats.layouts import find_videos
 from action_mlp.data.modules import ClipDataModule, FolderDataModule
-from action_mlp.data.video import VIDEO_SUFFIXES
-from action_mlp.errors import InputError
-from action_mlp.features import Features
-from action_mlp.files import replacing, write_text
-from action_mlp.prediction_table import as_text
+from action_mlp.io.video import VIDEO_SUFFIXES
+from action_mlp.model.stage_table import describe
 from action_mlp.recognizer import ActionRecognizer
-from action_mlp.stage_table import describe
-from action_mlp.threads import map_threads
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +68,7 @@ def clips_of(data: ClipDataModule) -> list[LabelledClip]:
 def export(model: ActionRecognizer, clips: Sequence[LabelledClip], folder: Path, *, encoded: bool) -> None:
     """One clip a worker is in memory at a time. The index comes last, and so marks a finished export."""
     videos = [clip.video for clip in clips]
-    filled = fill_cache(model.extraction, videos, model.work.cache, model.device, model.work.workers)
+    filled = fill_cache(model.extraction, videos, model.work, model.device)
     readable, source = [i for i in range(len(clips)) if i not in filled.broken], filled.source
     if not readable:
         raise InputError("none of the videos could be read")
@@ -112,4 +113,4 @@ def _descriptors(features: Features) -> dict[str, Tensor]:
 
 
 def _vectors(model: ActionRecognizer, features: Features) -> dict[str, Tensor]:
-    return {block.name: block.values.to_dense() for block in model.encoder(features).blocks}
+    return {block.name: block.values.to_dense() for block in model.chain.encode([features]).blocks}

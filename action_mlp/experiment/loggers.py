@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lightning.pytorch.loggers import CSVLogger, Logger
 
-from action_mlp.errors import InputError
+from action_mlp._util.errors import InputError
 from action_mlp.experiment.metrics import HEADLINE
 from action_mlp.experiment.record import Run
 from action_mlp.experiment.settings import flat_settings

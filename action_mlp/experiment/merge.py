@@ -2,21 +2,26 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from action_mlp.errors import InputError
-from action_mlp.experiment.presenting import present
+from action_mlp._util.errors import InputError
+from action_mlp._util.files import replacing
 from action_mlp.experiment.results import Results
 from action_mlp.experiment.run_folder import CONFIG, FOLD, METRICS, MODEL, RunFolder
-from action_mlp.files import replacing
 
 
-def merge(folders: Sequence[Path], out: Path, *, overwrite: bool = False) -> dict[str, Any]:
+def merge(
+    folders: Sequence[Path],
+    out: Path,
+    *,
+    overwrite: bool = False,
+    present: Callable[[Path], None] | None = None,
+) -> dict[str, Any]:
     """Write to ``out`` the run whose folds are ``folders`` or their subfolders. Returns its metrics."""
     parts = _in_order({job: _read(job) for folder in folders for job in _jobs(folder)})
     if any(out.resolve() == job.resolve() for job in parts):
@@ -44,7 +49,7 @@ def merge(folders: Sequence[Path], out: Path, *, overwrite: bool = False) -> dic
         merged,
         config_yaml=yaml.safe_dump(config, sort_keys=False, allow_unicode=True),
         save_model=copy_model if config["refit"] else None,
-        then=present,  # with the default logger, since building the one in a stored config would run its code
+        then=present,
     )
 
 

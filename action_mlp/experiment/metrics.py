@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from action_mlp.recognizer import Prediction
+from action_mlp.model.decision import Prediction
 
 HEADLINE = ("accuracy", "mean_class_accuracy", "precision", "recall", "map")
 

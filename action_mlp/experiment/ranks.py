@@ -13,10 +13,10 @@ from lightning.fabric.strategies import DDPStrategy
 from torch import distributed
 from torch.multiprocessing import ProcessExitedException
 
-from action_mlp.console import reporting
-from action_mlp.data.clips import Segment
-from action_mlp.data.filling import fill_cache
-from action_mlp.errors import InputError, require_positive
+from action_mlp._util.console import reporting
+from action_mlp._util.errors import InputError, require_positive
+from action_mlp.cache.filling import fill_cache
+from action_mlp.core.clips import Segment
 from action_mlp.recognizer import ActionRecognizer
 
 _SLOWEST_SHARD = timedelta(days=30)  # a process that dies is noticed at once, by its closed connection
@@ -63,9 +63,10 @@ def _fill_shard(
     # By recording, so that each is read by one process alone.
     paths = set(sorted({video.path for video in videos})[fabric.global_rank :: fabric.world_size])
     shard = [video for video in videos if video.path in paths]
+    model.work.limit(workers)
     with reporting():
         extraction = model.extraction.to(fabric.device)
-        filled = fill_cache(extraction, shard, model.work.cache, fabric.device, workers)
+        filled = fill_cache(extraction, shard, model.work, fabric.device)
         extracted = torch.tensor(filled.extracted)
         try:
             distributed.monitored_barrier(timeout=_SLOWEST_SHARD)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import yaml
 
-from action_mlp.data.clips import Segment
-from action_mlp.errors import InputError
+from action_mlp._util.errors import InputError
+from action_mlp.core.clips import Segment
 from action_mlp.experiment.metrics import HEADLINE
 from action_mlp.experiment.run_folder import CONFIG, METRICS, PREDICTIONS
 

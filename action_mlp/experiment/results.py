@@ -6,9 +6,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from action_mlp.data.clips import LabelledClip, Segment
+from action_mlp.core.clips import Segment
+from action_mlp.data.clips import LabelledClip
 from action_mlp.experiment.metrics import HEADLINE, averaged, score
-from action_mlp.recognizer import Prediction
+from action_mlp.model.decision import Prediction
 
 
 @dataclass(frozen=True)

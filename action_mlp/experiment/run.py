@@ -1,25 +1,27 @@
 """Running a protocol's folds, and testing a stored model."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+from action_mlp._util.errors import InputError
+from action_mlp._util.timing import Stopwatch
+from action_mlp.cache.filling import fill_cache
+from action_mlp.cache.source import FeatureSource
+from action_mlp.core.clips import Label
 from action_mlp.data.clips import Fold, LabelledClip
-from action_mlp.data.filling import fill_cache
 from action_mlp.data.fold_module import FoldDataModule
 from action_mlp.data.modules import ClipDataModule
 from action_mlp.data.protocols import Official, Protocol
-from action_mlp.data.source import FeatureSource, Label
-from action_mlp.errors import InputError
-from action_mlp.experiment.loggers import MetricsLog
-from action_mlp.experiment.presenting import Trained, present
 from action_mlp.experiment.ranks import Ranks
 from action_mlp.experiment.results import Results, Tested, score_rows
 from action_mlp.experiment.run_folder import RunFolder
-from action_mlp.fingerprint import digest, recipe_digest
+from action_mlp.experiment.trained import Trained
+from action_mlp.model.fingerprint import digest, recipe_digest
 from action_mlp.recognizer import ActionRecognizer
-from action_mlp.timing import Stopwatch
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +44,7 @@ def run_experiment(
     only_fold: int | None = None,
     ranks: Ranks | None = None,
     config_yaml: str = "",
-    logger: MetricsLog | None = None,
+    present: Callable[..., None] | None = None,
 ) -> dict[str, Any] | None:
     """Fit and test ``model`` on each fold, then fit it on all training clips.
 
@@ -51,6 +53,7 @@ def run_experiment(
     Args:
         only_fold: Run just the fold at this place, for a later merge. Only fold 0 refits.
         ranks: The processes that share the extraction.
+        present: Is given the folder, once the results are in it, and ``trained``.
     """
     stopwatch = Stopwatch()
     data.setup()
@@ -113,7 +116,7 @@ def run_experiment(
         results,
         config_yaml=config_yaml,
         save_model=model.save if refit else None,
-        then=partial(present, trained=trained, logger=logger),
+        then=present and partial(present, trained=trained),
     )
 
 
@@ -131,7 +134,12 @@ def clips_to_test(model: ActionRecognizer, data: ClipDataModule) -> list[Labelle
     return clips
 
 
-def evaluate(model: ActionRecognizer, data: ClipDataModule, folder: RunFolder) -> dict[str, Any]:
+def evaluate(
+    model: ActionRecognizer,
+    data: ClipDataModule,
+    folder: RunFolder,
+    present: Callable[[Path], None] | None = None,
+) -> dict[str, Any]:
     """Test a fitted model on :func:`clips_to_test`."""
     stopwatch = Stopwatch()
     clips, classes = clips_to_test(model, data), [str(name) for name in model.classes]
@@ -186,7 +194,7 @@ def _announce(data: ClipDataModule, protocol: Protocol) -> None:
 def _extract(model: ActionRecognizer, clips: list[LabelledClip], stopwatch: Stopwatch) -> _Extracted:
     with stopwatch.timing("extract"):
         videos = [clip.video for clip in clips]
-        filled = fill_cache(model.extraction, videos, model.work.cache, model.device, model.work.workers)
+        filled = fill_cache(model.extraction, videos, model.work, model.device)
     readable = [clip for i, clip in enumerate(clips) if i not in filled.broken]
     if not readable:
         raise InputError("none of the videos could be read")

@@ -10,10 +10,10 @@ from typing import Any
 
 from filelock import FileLock
 
-from action_mlp.errors import InputError
+from action_mlp._util.errors import InputError
+from action_mlp._util.files import remove_partials, write_text
+from action_mlp.experiment.prediction_table import prediction_csv
 from action_mlp.experiment.results import Results
-from action_mlp.files import remove_partials, write_text
-from action_mlp.prediction_table import prediction_csv
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from action_mlp.builder import CONF
-from action_mlp.overrides import PLACING
+from action_mlp.config.builder import CONF
+from action_mlp.config.overrides import PLACING
 
 ABSENT = "-"
 _NOISE = ("out", "overwrite", "logger", "refit", *PLACING)

@@ -5,19 +5,20 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
+from action_mlp._util.errors import InputError
+from action_mlp._util.timing import Stopwatch
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.modules import ClipDataModule
-from action_mlp.data.video import frame_edges
-from action_mlp.errors import InputError
 from action_mlp.experiment.run import clips_to_test
 from action_mlp.experiment.run_folder import RunFolder
+from action_mlp.io.video import frame_edges
 from action_mlp.recognizer import ActionRecognizer
 from action_mlp.timeline.formats import segments_csv
 from action_mlp.timeline.labelling import label_files
 from action_mlp.timeline.metrics import Comparison, Interval, timeline_metrics
-from action_mlp.timing import Stopwatch
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,9 @@ def evaluate_timelines(
     training = [clip for clip in data.clips if has_split and not clip.test]
     scored = {path: _scored_frames(clips, training) for path, clips in recordings.items()}
     with stopwatch.timing("test"):
-        timelines, broken = label_files(model, list(recordings), threshold)
+        timelines, broken = label_files(
+            partial(model.timeline, threshold=threshold), list(recordings), model.work.workers
+        )
     if not timelines:
         raise InputError("none of the videos could be read")
     background = None if settings.background is None else str(settings.background)

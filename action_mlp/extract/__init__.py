@@ -1,1 +1,5 @@
-"""Stages that turn frames into features and learn nothing."""
+"""The stages that learn nothing."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from torch import Tensor
 
-from action_mlp.features import Features, FeatureSet
-from action_mlp.ops.image import to_grey
-from action_mlp.stage import Stage
+from action_mlp.core.features import Features, FeatureSet
+from action_mlp.core.stage import Stage
+from action_mlp.ops.image.levels import to_grey
 
 RUN_FRAMES = 16  # frames handed over at a time
+NO_MOTION = "no usable motion"
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,13 @@ class Extractor(Stage):
     """
 
     name: ClassVar[str]  # of the feature set
+    # Rows of ``motion`` show that something moves, and a clip needs some. The others only sample frames.
+    role: ClassVar[Literal["motion", "appearance"]] = "motion"
+
+    @property
+    def delay(self) -> int:
+        """How many frames after the first that it describes a row is made, at the latest."""
+        return 192
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -66,7 +74,7 @@ class Extractor(Stage):
 
     def problem(self, features: Features) -> str | None:
         """Why the clip cannot be classified, if this stage found too little in it."""
-        return None if len(features[self.name]) else "no usable motion"
+        return NO_MOTION if self.role == "motion" and not len(features[self.name]) else None
 
     def forward(self, frames: Frames) -> FeatureSet:
         """Extract from a whole clip."""

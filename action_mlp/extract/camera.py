@@ -4,7 +4,7 @@ import cv2
 import torch
 from torch import Tensor
 
-from action_mlp.ops.sampling import spread
+from action_mlp.ops.learning.sampling import spread
 
 MIN_MATCHES = 50
 MAX_MATCHES = 600  # more cost time and add no precision

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from action_mlp.ops.surf import PATCH, scale_patches, surf
-from action_mlp.stage import Stage
+from action_mlp.core.stage import Stage
+from action_mlp.ops.descriptors.surf import PATCH, scale_patches, surf
 
 
 class Descriptor(Stage):

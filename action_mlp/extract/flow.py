@@ -8,11 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from action_mlp.errors import InputError, require_choice, require_not_negative, require_odd, require_positive
-from action_mlp.ops.farneback import farneback
-from action_mlp.ops.planes import gaussian_taps, wants_gradient
-from action_mlp.ops.pyramid import HALF_OCTAVE, half_octaves, level_scales, plane_size
-from action_mlp.stage import Stage
+from action_mlp._util.errors import (
+    InputError,
+    require_choice,
+    require_not_negative,
+    require_odd,
+    require_positive,
+)
+from action_mlp.core.stage import Stage
+from action_mlp.ops.image.planes import gaussian_taps, wants_gradient
+from action_mlp.ops.image.pyramid import HALF_OCTAVE, half_octaves, level_scales, plane_size
+from action_mlp.ops.motion.farneback import farneback
 
 MIN_LEVEL_PX = 32  # Farnebäck builds no level with a shorter side
 DIS_PRESETS = ("ultrafast", "fast", "medium")  # in the order of OpenCV's constants

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from action_mlp.errors import require_not_negative, require_odd, require_positive
-from action_mlp.ops.masks import base_masks, motion_masks, remove_outliers
-from action_mlp.stage import Stage
+from action_mlp._util.errors import require_not_negative, require_odd, require_positive
+from action_mlp.core.stage import Stage
+from action_mlp.ops.motion.masks import base_masks, motion_masks, remove_outliers
 
 FLOWS_PER_MASK = 3
 

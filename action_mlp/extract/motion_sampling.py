@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from action_mlp.errors import require_positive
+from action_mlp._util.errors import require_positive
+from action_mlp.core.features import Features, FeatureSet
 from action_mlp.extract.base import Extractor, Frames
 from action_mlp.extract.descriptors import Descriptor
 from action_mlp.extract.flow import Flow
 from action_mlp.extract.masks import FLOWS_PER_MASK, MotionMasks
 from action_mlp.extract.samplers import MaskScales, Sampler
-from action_mlp.features import Features, FeatureSet
 
 _CPU_MASKS = 4  # at a time; more would spill out of the processor's cache
 

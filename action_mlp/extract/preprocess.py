@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from action_mlp.errors import InputError, require_positive
-from action_mlp.ops.image import resize, round_levels
-from action_mlp.stage import Stage
+from action_mlp._util.errors import InputError, require_positive
+from action_mlp.core.stage import Stage
+from action_mlp.ops.image.levels import resize, round_levels
 
 
 class Preprocess(Stage):

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
-from action_mlp.errors import InputError, require_positive
+from action_mlp._util.errors import InputError, require_positive
 from action_mlp.extract.stills import StillFrames
-from action_mlp.ops.image import resize, to_grey
-from action_mlp.ops.pyramid import plane_size
-from action_mlp.ops.zoom import size_of_area
+from action_mlp.ops.image.levels import resize, to_grey
+from action_mlp.ops.image.pyramid import plane_size
+from action_mlp.ops.motion.zoom import size_of_area
 
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet
 _STILL_WEIGHT = 0.01  # so that a frame without change gives the plain mean

@@ -6,18 +6,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from action_mlp.errors import InputError, require_positive
+from action_mlp._util.errors import InputError, require_positive
+from action_mlp.core.features import FeatureSet
 from action_mlp.extract.base import Extractor, Frames
 from action_mlp.extract.flow import Flow
 from action_mlp.extract.proposers import Candidates, Proposer
 from action_mlp.extract.saliency import MotionSaliency, Saliency
-from action_mlp.features import Features, FeatureSet
-from action_mlp.ops.box_hog import HOG_LENGTH, crop_windows, window_hog
-from action_mlp.ops.boxes import group_extents, varied_boxes
-from action_mlp.ops.colour import colour_counts, to_colour_space
-from action_mlp.ops.image import resize, to_grey
-from action_mlp.ops.regions import REGION_GRID, cell_centres, pack_cells
-from action_mlp.ops.sampling import spread
+from action_mlp.ops.descriptors.box_hog import HOG_LENGTH, crop_windows, window_hog
+from action_mlp.ops.image.colour import colour_counts, to_colour_space
+from action_mlp.ops.image.levels import resize, to_grey
+from action_mlp.ops.learning.sampling import spread
+from action_mlp.ops.regions.boxes import group_extents, varied_boxes
+from action_mlp.ops.regions.packed import REGION_GRID, cell_centres, pack_cells
 
 BEFORE, AFTER = 1, 2  # frames around key frame t: the flow fields start at t - 1, t and t + 1
 SMALLEST_SIDE_PX = 8
@@ -33,7 +33,7 @@ class Proposals(Extractor):
     - ``box``: ``(N, 4)`` float32 xyxy, whole pixels, ends excluded.
     - ``appearance``: ``(N, 1839)`` float16, the box's HOG and then the region's nRGB histogram, each
       L2-normalised. Zeros where a side of the box is under 8 px.
-    - ``region``: ``(N, 512)`` uint8, for :func:`action_mlp.ops.regions.inside_regions`.
+    - ``region``: ``(N, 512)`` uint8, for :func:`action_mlp.ops.regions.packed.inside_regions`.
     - ``order``: ``(N,)`` int32, 0 for the frame's last node, 1 for the one made before it, and so on.
 
     Args:
@@ -46,6 +46,7 @@ class Proposals(Extractor):
     """
 
     name = "proposals"
+    role = "appearance"
 
     def __init__(
         self,
@@ -99,9 +100,6 @@ class Proposals(Extractor):
         if len(keys) <= self.max_key_frames:
             return rows
         return rows[torch.isin(rows.frame, keys[spread(len(keys), self.max_key_frames, keys.device)])]
-
-    def problem(self, features: Features) -> str | None:
-        return None  # the tracks alone can still classify the clip
 
     def saliency_at(self, frames: Frames, index: int) -> Saliency:
         """The saliency of ``frames.rgb[index]`` at the working size, with gradients."""

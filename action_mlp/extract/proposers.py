@@ -8,12 +8,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from action_mlp.errors import InputError, require_choice, require_positive
+from action_mlp._util.errors import InputError, require_choice, require_positive
+from action_mlp.core.stage import Stage
 from action_mlp.extract.saliency import Saliency
-from action_mlp.ops.colour import COLOUR_SPACES, colour_counts, to_colour_space, unit_bins
-from action_mlp.ops.merge_tree import merge_regions
-from action_mlp.ops.superpixels import adjacent_pairs
-from action_mlp.stage import Stage
+from action_mlp.ops.image.colour import COLOUR_SPACES, colour_counts, to_colour_space, unit_bins
+from action_mlp.ops.regions.merge_tree import merge_regions
+from action_mlp.ops.regions.superpixels import adjacent_pairs
 
 
 @dataclass(frozen=True)

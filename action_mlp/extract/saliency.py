@@ -6,9 +6,11 @@ import torch
 from kornia.color import rgb_to_lab
 from torch import Tensor
 
-from action_mlp.errors import InputError, require_choice, require_positive
-from action_mlp.ops.image import to_grey
-from action_mlp.ops.saliency import (
+from action_mlp._util.errors import InputError, require_choice, require_positive
+from action_mlp.core.stage import Stage
+from action_mlp.ops.image.levels import to_grey
+from action_mlp.ops.image.soft import above
+from action_mlp.ops.regions.saliency import (
     foreground,
     motion_contrast,
     region_layout,
@@ -16,9 +18,7 @@ from action_mlp.ops.saliency import (
     region_texture,
     without_affine,
 )
-from action_mlp.ops.soft import above
-from action_mlp.ops.superpixels import region_means, slic
-from action_mlp.stage import Stage
+from action_mlp.ops.regions.superpixels import region_means, slic
 
 BLANK_WEIGHT = 1e-3  # so that the weights of a blank frame do not sum to zero
 

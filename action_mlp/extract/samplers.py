@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from action_mlp.errors import require_not_negative, require_odd, require_positive
-from action_mlp.ops.grid import constant_count_step, grid_points, scale_from_area
-from action_mlp.ops.integral import window_sums_at
-from action_mlp.stage import Stage
+from action_mlp._util.errors import require_not_negative, require_odd, require_positive
+from action_mlp.core.stage import Stage
+from action_mlp.ops.image.integral import window_sums_at
+from action_mlp.ops.motion.grid import constant_count_step, grid_points, scale_from_area
 
 
 @dataclass(frozen=True)

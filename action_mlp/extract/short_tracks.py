@@ -2,20 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from action_mlp.errors import InputError, require_not_negative, require_positive
+from action_mlp._util.errors import InputError, require_not_negative, require_positive
+from action_mlp.core.features import Features, FeatureSet, Tracks
 from action_mlp.extract.base import Extractor, Frames
 from action_mlp.extract.flow import Flow
-from action_mlp.features import Features, FeatureSet
-from action_mlp.ops.image import join_frames, resize, to_grey
-from action_mlp.ops.orientation import CHANNEL_BINS, TIME_CELLS, cell_histograms
-from action_mlp.ops.pyramid import plane_size
-from action_mlp.ops.robust import affine_part
-from action_mlp.ops.short_tracks import (
+from action_mlp.ops.descriptors.orientation import CHANNEL_BINS, TIME_CELLS, cell_histograms
+from action_mlp.ops.image.levels import join_frames, resize, to_grey
+from action_mlp.ops.image.pyramid import plane_size
+from action_mlp.ops.learning.robust import affine_part
+from action_mlp.ops.motion.short_tracks import (
     POOL,
     follow,
     mirrored,
@@ -24,7 +24,7 @@ from action_mlp.ops.short_tracks import (
     step_shape,
     tube_histograms,
 )
-from action_mlp.ops.zoom import find_motion, size_of_area, zoom_window
+from action_mlp.ops.motion.zoom import find_motion, size_of_area, zoom_window
 
 _RATE = 12.5  # flow is scaled to pixels in 1 / _RATE seconds, whatever the rate of the frames
 _CPU_STRETCHES, _GPU_STRETCHES = 1, 128  # at a time; a CPU is fastest on one, which stays in its cache
@@ -103,6 +103,10 @@ class ShortTracks(Extractor):
     def channels(self) -> tuple[str, ...]:
         return ("shape", *CHANNEL_BINS)
 
+    @property
+    def delay(self) -> int:
+        return self.stretch + 1
+
     def problem(self, features: Features) -> str | None:
         if (count := features.info.frame_count) <= self.length:
             return f"too short: one track needs {self.length + 1} frames in use, and it has {count}"
@@ -177,7 +181,7 @@ class ShortTracks(Extractor):
             ]
             at = torch.tensor(kept, dtype=torch.int32, device=grey.device)
             own = path[s].index_select(0, at).flatten(0, 1)
-            yield FeatureSet(
+            yield Tracks(
                 frame=(first_end + at).repeat_interleave(self.points),
                 xy=own.mean(1),
                 channels={name: rows[s].index_select(0, at).flatten(0, 1) for name, rows in channels.items()},
@@ -217,4 +221,6 @@ class ShortTracks(Extractor):
             name: TIME_CELLS * 4 * n for name, n in CHANNEL_BINS.items()
         }
         rows = FeatureSet.empty({name: width + 1 for name, width in widths.items()}, device)
-        return replace(rows, columns={"path": torch.zeros(0, self.length + 1, 2, device=device)})
+        return Tracks(
+            rows.frame, rows.xy, rows.channels, {"path": torch.zeros(0, self.length + 1, 2, device=device)}
+        )

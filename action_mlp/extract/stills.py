@@ -3,19 +3,27 @@
 import torch
 from torch import Tensor
 
-from action_mlp.errors import require_not_negative, require_positive
+from action_mlp._util.errors import require_not_negative, require_positive
+from action_mlp.core.features import FeatureSet
 from action_mlp.extract.base import Extractor, Frames
-from action_mlp.features import Features, FeatureSet
-from action_mlp.ops.image import resize, to_grey
-from action_mlp.ops.pyramid import plane_size
-from action_mlp.ops.texture import COLOUR_LENGTH, SIFT_LENGTH, colour_moments, patch_centres, root_sift
-from action_mlp.ops.zoom import size_of_area
+from action_mlp.ops.descriptors.texture import (
+    COLOUR_LENGTH,
+    SIFT_LENGTH,
+    colour_moments,
+    patch_centres,
+    root_sift,
+)
+from action_mlp.ops.image.levels import resize, to_grey
+from action_mlp.ops.image.pyramid import plane_size
+from action_mlp.ops.motion.zoom import size_of_area
 
 _FIRST_S = 0.25  # the very first frame is often a fade or a cut
 
 
 class StillFrames(Extractor):
     """Describes one frame in every ``interval_s`` seconds. Subclasses say how."""
+
+    role = "appearance"
 
     def __init__(self, *, interval_s: float) -> None:
         super().__init__()
@@ -37,9 +45,6 @@ class StillFrames(Extractor):
     @property
     def channels(self) -> tuple[str, ...]:
         return tuple(self.widths)
-
-    def problem(self, features: Features) -> str | None:
-        return None  # a look without motion is no action, so the motion's extractor decides
 
     def step(self, frames: Frames, state: Tensor | None) -> tuple[FeatureSet, Tensor]:
         every = max(1, round(self.interval_s * frames.fps))

@@ -2,7 +2,7 @@
 
 import torch
 
-from action_mlp.features import FeatureSet
+from action_mlp.core.features import FeatureSet
 
 STRETCH_FRAMES = 64  # kept or dropped together, so that windows and tracks stay whole
 _PARTS_BEFORE_THINNING = 16
@@ -18,14 +18,19 @@ class ThinnedRows:
     def __init__(self, max_frames: int) -> None:
         self.most = -(-max_frames // STRETCH_FRAMES)
         self.block = 1  # stretches
+        self.frames = 0
         self.parts: list[FeatureSet] = []
 
-    def add(self, rows: FeatureSet) -> None:
+    def add(self, rows: FeatureSet, frames: int) -> None:
+        """``frames`` counts those of the clip so far."""
+        self.frames = frames
         self.parts.append(rows)
         if len(self.parts) > _PARTS_BEFORE_THINNING:
             self.parts = [self.joined()]
 
     def joined(self) -> FeatureSet:
+        if self.frames <= self.most * STRETCH_FRAMES:  # known without waiting for the device
+            return FeatureSet.concat(self.parts)
         filled = torch.cat([part.frame // STRETCH_FRAMES for part in self.parts]).unique().tolist()
         while len(kept := {at // self.block: at for at in reversed(filled)}) > self.most:
             self.block *= 2

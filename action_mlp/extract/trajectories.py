@@ -6,23 +6,24 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from action_mlp.errors import InputError, require_not_negative, require_positive
+from action_mlp._util.errors import InputError, require_not_negative, require_positive
+from action_mlp.core import features
+from action_mlp.core.features import Features, FeatureSet
 from action_mlp.extract.base import Extractor, Frames
 from action_mlp.extract.camera import camera_flow
 from action_mlp.extract.flow import Flow, SharpDIS
-from action_mlp.features import Features, FeatureSet
-from action_mlp.ops.image import round_levels
-from action_mlp.ops.orientation import (
+from action_mlp.ops.descriptors.orientation import (
     CHANNEL_BINS,
     TIME_CELLS,
     cell_histograms,
     patch_lookup,
     track_histograms,
 )
-from action_mlp.ops.planes import bilinear
-from action_mlp.ops.pyramid import HALF_OCTAVE, half_octaves, level_scales, plane_size
-from action_mlp.ops.sampling import spread
-from action_mlp.ops.tracking import (
+from action_mlp.ops.image.levels import round_levels
+from action_mlp.ops.image.planes import bilinear
+from action_mlp.ops.image.pyramid import HALF_OCTAVE, half_octaves, level_scales, plane_size
+from action_mlp.ops.learning.sampling import spread
+from action_mlp.ops.motion.tracking import (
     Live,
     Tracker,
     Tracks,
@@ -193,7 +194,7 @@ def _joined(levels: list[Tensor], frame: int) -> Tensor:
 
 def _rows(tracks: Tracks, scale: Tensor, histograms: dict[str, Tensor]) -> FeatureSet:
     path = tracks.path * scale[:, None, None]
-    return FeatureSet(
+    return features.Tracks(
         frame=tracks.end.int(),
         xy=path.mean(1),
         channels={"shape": trajectory_shape(tracks.steps), **histograms},

@@ -1,1 +1,5 @@
-"""Labelling a long recording: its segments, with their start and end times."""
+"""Windows over a long recording, and their segments."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

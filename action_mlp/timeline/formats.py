@@ -6,8 +6,7 @@ import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from action_mlp.data.list_files import printable
-from action_mlp.prediction_table import as_text
+from action_mlp._util.text import as_text, printable
 from action_mlp.timeline.labelling import LabelledSegment
 
 

@@ -1,27 +1,24 @@
 """From a recording to its labelled segments."""
 
+import itertools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
-from action_mlp.data.clips import Segment
-from action_mlp.data.source import Label
-from action_mlp.data.video import Clip, Piece, decode, frame_edges
-from action_mlp.errors import VideoError
-from action_mlp.features import Features
-from action_mlp.threads import map_threads
-from action_mlp.timeline.settings import TimelineSettings
+from action_mlp._util.errors import VideoError
+from action_mlp._util.threads import map_threads
+from action_mlp.core.clips import Clip, Label, Piece, Segment
+from action_mlp.core.features import Features
+from action_mlp.io.video import decode, frame_edges
+from action_mlp.model.chain import Chain
+from action_mlp.model.timeline_settings import TimelineSettings
 from action_mlp.timeline.smoothing import Scored, Span, smooth
 from action_mlp.timeline.windows import Step, slide
-
-if TYPE_CHECKING:
-    from action_mlp.recognizer import ActionRecognizer
 
 log = logging.getLogger(__name__)
 
@@ -41,18 +38,18 @@ class LabelledSegment:
 
 
 def label_files(
-    model: "ActionRecognizer", paths: Sequence[Path], threshold: float
+    timeline: Callable[[Path], list[LabelledSegment]], paths: Sequence[Path], workers: int
 ) -> tuple[dict[Path, list[LabelledSegment]], dict[Path, str]]:
     """Side by side: the timelines of the readable files, and why each other one cannot be read."""
     timelines, broken = {}, {}
 
     def label(path: Path) -> list[LabelledSegment] | VideoError:
         try:
-            return model.timeline(path, threshold=threshold)
+            return timeline(path)
         except VideoError as error:
             return error
 
-    for path, result in zip(paths, map_threads(label, paths, model.work.workers), strict=True):
+    for path, result in zip(paths, map_threads(label, paths, workers), strict=True):
         if isinstance(result, VideoError):
             log.warning("Skipped %s", result)
             broken[path] = result.cause
@@ -63,7 +60,11 @@ def label_files(
 
 @torch.no_grad()
 def label_recording(
-    model: "ActionRecognizer", video: Segment | Clip, settings: TimelineSettings, threshold: float
+    chain: Chain,
+    classes: Sequence[Label],
+    video: Segment | Clip,
+    settings: TimelineSettings,
+    threshold: float,
 ) -> list[LabelledSegment]:
     edges_s: Sequence[float]
     pieces: Iterator[Piece]
@@ -72,42 +73,44 @@ def label_recording(
     else:
         edges_s, pieces = frame_edges(video.path), decode(video.path)
     first = next(pieces)
-    every = model.extraction.preprocess.frame_step(first.fps)
-    stream = model.extraction.stream(chain([first], pieces), model.device)
+    every = chain.extraction.preprocess.frame_step(first.fps)
+    stream = chain.extraction.stream(itertools.chain([first], pieces), chain.device)
     segments = []
-    with torch.autocast(model.device.type, enabled=False):
-        for span in labelled_spans(model, stream, first.fps / every, settings, threshold):
+    with torch.autocast(chain.device.type, enabled=False):
+        for span in labelled_spans(chain, classes, stream, first.fps / every, settings, threshold):
             start, stop = (min(frame * every, len(edges_s) - 1) for frame in (span.start, span.stop))
-            label = model.classes[span.choice]
+            label = classes[span.choice]
             segments.append(LabelledSegment(label, edges_s[start], edges_s[stop], span.score, start, stop))
     return segments
 
 
 def labelled_spans(
-    model: "ActionRecognizer",
+    chain: Chain,
+    classes: Sequence[Label],
     stream: Iterable[Features],
     rate: float,
     settings: TimelineSettings,
     threshold: float,
 ) -> Iterator[Span]:
     """The actions in a stream of rows, whose frames come at ``rate`` a second."""
-    longest = model.extraction.preprocess.max_frames
+    longest = chain.extraction.preprocess.max_frames
     window = min(max(round(settings.window_s * rate), _LEAST_WINDOW), longest)
     briefest = settings.smoothing_s * rate
-    steps = slide(stream, model.extraction, window=window, pause=round(briefest))
+    steps = slide(stream, chain.extraction, window=window, pause=round(briefest))
     for _, stretch in groupby(steps, key=lambda step: step.stretch):
         # A segment between two others costs two changes, so it must be about this long to pay for them.
-        spans = smooth((_scored(model, step, threshold) for step in stretch), briefest / 2)
+        spans = smooth((_scored(chain, step, threshold) for step in stretch), briefest / 2)
         if spans[-1].stop - spans[0].start >= briefest:
-            known = (span for span in spans if span.choice < len(model.classes) and span.score > 0)
-            yield from (span for span in known if model.classes[span.choice] != settings.background)
+            known = (span for span in spans if span.choice < len(classes) and span.score > 0)
+            yield from (span for span in known if classes[span.choice] != settings.background)
 
 
-def _scored(model: "ActionRecognizer", step: Step, threshold: float) -> Scored:
+def _scored(chain: Chain, step: Step, threshold: float) -> Scored:
     """The threshold competes as one more class, so no segment's mean probability is under it."""
-    scores, problem = model.score_features(model.extraction.selected(step.window))
+    scored = chain.score([chain.extraction.selected(step.window)])
+    scores, problem = scored.scores[0], scored.problems[0]
     evidence = np.append(np.zeros(len(scores)), threshold)
-    if not problem and model.classifier.gives_probabilities:
+    if not problem and chain.classifier.gives_probabilities:
         evidence[:-1] = scores.tolist()
     elif not problem:  # margins and votes have no common scale
         evidence[int(scores.argmax())] = 1

@@ -6,13 +6,11 @@ from typing import NamedTuple
 
 import torch
 
-from action_mlp.extraction import Extraction
-from action_mlp.features import Features, FeatureSet
+from action_mlp.core.features import Features, FeatureSet, Tracks
 
 BORROW_FRAMES = 64  # how far a window looks for a sampled frame, if it holds none
 
 _RESTING = 0.1  # of their fastest steps; tracks that are slower on a frame only pass through it
-_ENDLESS = 1 << 30  # frames
 
 
 class _Part(NamedTuple):
@@ -24,24 +22,17 @@ class _Part(NamedTuple):
 
 def reach(rows: FeatureSet) -> int:
     """How many frames before its own a row begins: a track's ``frame`` is its last."""
-    return rows.columns["path"].shape[1] - 1 if "path" in rows.columns else 0
+    return rows.steps if isinstance(rows, Tracks) else 0
 
 
 def moving_frames(rows: FeatureSet) -> set[int]:
     """The frames that have a row, or on which tracks really move."""
-    if not (steps := reach(rows)) or not len(rows):
+    if not isinstance(rows, Tracks) or not len(rows):
         return set(rows.frame.unique().tolist())
-    speed = rows.columns["path"].float().diff(dim=1).norm(dim=2).cpu()
-    frames, place = (rows.frame.cpu()[:, None] + torch.arange(-steps, 0)).unique(return_inverse=True)
+    speed = rows.path.float().diff(dim=1).norm(dim=2).cpu()
+    frames, place = (rows.frame.cpu()[:, None] + torch.arange(-rows.steps, 0)).unique(return_inverse=True)
     surplus = (speed - _RESTING * speed.amax(1, keepdim=True)).flatten()
     return set(frames[torch.zeros(len(frames)).index_add_(0, place.flatten(), surplus) > 0].tolist())
-
-
-def motion_sets(extraction: Extraction, features: Features) -> set[str]:
-    """The sets without whose rows a clip of any length is refused. The others only sample frames."""
-    empty = {name: rows[:0] for name, rows in features.sets.items()}
-    nothing = Features(empty, replace(features.info, frame_count=_ENDLESS))
-    return {name for name, extractor in extraction.by_name.items() if extractor.problem(nothing)}
 
 
 class RecentRows:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from action_mlp.errors import InputError
-from action_mlp.extraction import Extraction
-from action_mlp.features import Features
-from action_mlp.timeline.rows import RecentRows, motion_sets, moving_frames
+from action_mlp._util.errors import InputError
+from action_mlp.core.features import Features
+from action_mlp.extract.extraction import Extraction
+from action_mlp.timeline.rows import RecentRows, moving_frames
 
 LATE_FRAMES = 192  # how long after a frame its rows may still arrive
 
@@ -93,7 +93,7 @@ def slide(stream: Iterable[Features], extraction: Extraction, *, window: int, pa
     """
     items = iter(stream)
     first = next(items)
-    slider = _Slider(RecentRows(first, motion_sets(extraction, first)), window, pause)
+    slider = _Slider(RecentRows(first, extraction.motion_sets), window, pause)
     for features in chain([first], items):
         slider.add(features)
         yield from slider.steps(ended=False)

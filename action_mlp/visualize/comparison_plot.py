@@ -7,9 +7,9 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 
-from action_mlp.errors import InputError
+from action_mlp._util.errors import InputError
+from action_mlp._util.files import replacing
 from action_mlp.experiment.compare import Entry
-from action_mlp.files import replacing
 from action_mlp.visualize.lettering import font_file, one_line
 
 MAX_NAMED = 20  # runs in the legend

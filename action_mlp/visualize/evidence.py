@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from action_mlp.classify.linear_svm import LinearSVM
+from action_mlp.core.features import FeatureSet, Tracks
 from action_mlp.encode.fisher_vectors import FisherVectors
-from action_mlp.features import FeatureSet
-from action_mlp.ops.planes import gaussian_taps, separable
+from action_mlp.ops.image.planes import gaussian_taps, separable
 from action_mlp.visualize.canvas import BLUE, ORANGE, Canvas
 from action_mlp.visualize.scene import Moment, Note, Panel, Part, Scene, Strip
 
@@ -45,9 +45,9 @@ def evidence_parts(encoder: FisherVectors, svm: LinearSVM, scene: Scene) -> list
 
 def _marks(rows: FeatureSet, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Frames, positions and values. A track's value is spread along its path."""
-    if "path" not in rows.columns:
+    if not isinstance(rows, Tracks):
         return rows.frame, rows.xy, values
-    path = rows.columns["path"]
+    path = rows.path
     frames = rows.frame[:, None] + torch.arange(1 - path.shape[1], 1, device=path.device)
     return frames.flatten(), path.flatten(0, 1), (values / path.shape[1]).repeat_interleave(path.shape[1])
 

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from action_mlp.errors import InputError, require_choice
+from action_mlp._util.errors import InputError, require_choice
+from action_mlp._util.files import replacing
 from action_mlp.extract.base import Frames
-from action_mlp.files import replacing
-from action_mlp.ops.sampling import spread
+from action_mlp.ops.learning.sampling import spread
 from action_mlp.recognizer import ActionRecognizer
 from action_mlp.visualize.animation import write_animation
 from action_mlp.visualize.canvas import Canvas

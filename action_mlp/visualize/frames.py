@@ -6,8 +6,8 @@ from itertools import islice
 
 from torch import Tensor
 
-from action_mlp.data.video import decode
 from action_mlp.extract.preprocess import Preprocess
+from action_mlp.io.video import decode
 
 
 def as_seen(preprocess: Preprocess, frame: Tensor) -> Tensor:

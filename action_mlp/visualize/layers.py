@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from action_mlp.classify.linear_svm import LinearSVM
+from action_mlp.core.features import FeatureSet
 from action_mlp.encode.action_graph import edges_of, nodes_of
 from action_mlp.encode.detectors import PatchDetectors
 from action_mlp.encode.fisher_vectors import FisherVectors
@@ -15,10 +16,9 @@ from action_mlp.extract.base import Extractor
 from action_mlp.extract.motion_sampling import MotionDenseSampling
 from action_mlp.extract.proposals import Proposals
 from action_mlp.extract.stills import StillFrames
-from action_mlp.features import FeatureSet
-from action_mlp.ops.regions import tracks_at
-from action_mlp.ops.sampling import spread
-from action_mlp.ops.surf import PATCH
+from action_mlp.ops.descriptors.surf import PATCH
+from action_mlp.ops.learning.sampling import spread
+from action_mlp.ops.regions.packed import tracks_at
 from action_mlp.visualize.canvas import BLUE, ORANGE, WHITE, YELLOW, Canvas, shades
 from action_mlp.visualize.evidence import evidence_parts
 from action_mlp.visualize.scene import Moment, Panel, Part, Scene, Strip

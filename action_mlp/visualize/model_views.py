@@ -1,17 +1,15 @@
 """What a report shows of the fitted stages: the sizes of codewords, and the patches that detectors find."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from action_mlp.data.clips import LabelledClip, Segment
-from action_mlp.data.source import FeatureSource, LabelledSource
 from action_mlp.encode.detectors import PatchDetectors
 from action_mlp.encode.vocabulary import Vocabulary
+from action_mlp.experiment.trained import Trained
 from action_mlp.recognizer import ActionRecognizer
 from action_mlp.visualize.frames import as_seen
 from action_mlp.visualize.stills import pictures_of, strip_uri, to_image
@@ -22,23 +20,6 @@ CROP_PX = 64
 SIZE_BINS = 30
 
 _Tile = tuple[int, int, int]  # class, slot, member
-
-
-@dataclass(frozen=True)
-class Trained:
-    """A fitted model, with the clips that its stages were fitted on, in their order."""
-
-    model: ActionRecognizer
-    clips: Sequence[tuple[Segment, float]]  # each with its frame rate
-
-    @staticmethod
-    def of(
-        model: ActionRecognizer, train: LabelledSource, source: FeatureSource, clips: Sequence[LabelledClip]
-    ) -> "Trained":
-        """``model`` was fitted on ``train``, a part of ``source``, which holds the features of ``clips``."""
-        video_of = {cached.content: clip.video for cached, clip in zip(source.clips, clips, strict=True)}
-        usable = (clip for clip in train.features.clips if not clip.problem)
-        return Trained(model, [(video_of[clip.content], clip.info.fps) for clip in usable])
 
 
 @dataclass(frozen=True)

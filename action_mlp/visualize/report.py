@@ -9,12 +9,13 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import ImageOps
 
-from action_mlp.data.clips import Segment
-from action_mlp.data.video import frame_edges
+from action_mlp.core.clips import Segment
 from action_mlp.experiment.record import Rows, Run
 from action_mlp.experiment.summary import Summary, percent, span
-from action_mlp.ops.sampling import spread
-from action_mlp.visualize.model_views import Trained, contact_sheets, size_histograms
+from action_mlp.experiment.trained import Trained
+from action_mlp.io.video import frame_edges
+from action_mlp.ops.learning.sampling import spread
+from action_mlp.visualize.model_views import contact_sheets, size_histograms
 from action_mlp.visualize.stills import dispensable, pictures_of, strip_uri, to_image
 
 MAX_MISTAKES = 12

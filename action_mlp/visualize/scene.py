@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from action_mlp.core.features import Features
 from action_mlp.extract.base import Frames
-from action_mlp.features import Features
 from action_mlp.recognizer import ActionRecognizer
 from action_mlp.visualize.canvas import Canvas
 
@@ -26,9 +26,8 @@ class Scene:
         features = model.extract(video)
         if problem := model.extraction.problem(features):
             return Scene(model, features, None, problem)
-        for annotator in model.encoder.annotators:
-            features = features.with_set(annotator.name, annotator(features))
-        return Scene(model, features, int(model.classifier(model.encoder(features))[0].argmax()), None)
+        (features,) = model.chain.annotated([features])
+        return Scene(model, features, int(model.chain([features]).argmax()), None)
 
     @property
     def verdict(self) -> str:

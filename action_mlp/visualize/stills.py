@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from action_mlp.data.video import decode
+from action_mlp.io.video import decode
 
 log = logging.getLogger(__name__)
 

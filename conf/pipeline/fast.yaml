@@ -38,7 +38,7 @@ stills:
   height_weight: 1.0
 
 extraction:
-  _target_: action_mlp.extraction.Extraction
+  _target_: action_mlp.extract.extraction.Extraction
   preprocess: ${preprocess}
   extractors:
     - ${tracks}

@@ -45,7 +45,7 @@ points:
   min_clean_masks: 10  # with fewer, a clip counts as noisy throughout
 
 extraction:
-  _target_: action_mlp.extraction.Extraction
+  _target_: action_mlp.extract.extraction.Extraction
   preprocess: ${preprocess}
   extractors:
     - ${points}

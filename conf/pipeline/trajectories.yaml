@@ -31,7 +31,7 @@ tracks:
   flow_step_px: 2                    # 1 is exact
 
 extraction:
-  _target_: action_mlp.extraction.Extraction
+  _target_: action_mlp.extract.extraction.Extraction
   preprocess: ${preprocess}
   extractors:
     - ${tracks}

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from safetensors.torch import load, save
 
-from action_mlp.encoded import Encoded
+from action_mlp.core.encoded import Encoded
 
 
 def histograms(labels, width=24, signal=1.0):

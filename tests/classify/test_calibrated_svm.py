@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from action_mlp._util.errors import InputError
 from action_mlp.classify.linear_svm import LinearSVM
-from action_mlp.encoded import Block, Encoded
-from action_mlp.errors import InputError
+from action_mlp.core.encoded import Block, Encoded
 
 
 def encoded(**terms):
@@ -21,7 +21,7 @@ def test_probabilities_are_as_often_right_as_they_say(device):
     svm = LinearSVM()
     svm.fit(encoded(motion=rows.to(device)), labels.to(device))
 
-    sure, chosen = svm(encoded(motion=new.to(device))).cpu().max(1)
+    sure, chosen = svm(encoded(motion=new.to(device))).softmax(1).cpu().max(1)
 
     for half in (sure < sure.median(), sure >= sure.median()):
         assert float((chosen == truth)[half].float().mean()) == pytest.approx(
@@ -53,7 +53,7 @@ def test_inner_folds_that_lack_a_class_do_no_harm(counts, groups):
     svm = LinearSVM()
     svm.fit(encoded(motion=rows), labels, groups=groups)
 
-    scores = svm(encoded(motion=new))
+    scores = svm(encoded(motion=new)).softmax(1)
 
     assert torch.equal(scores.argmax(1), truth)
     assert scores.max() < 0.99  # so few clips prove little

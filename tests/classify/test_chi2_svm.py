@@ -4,10 +4,10 @@ import torch
 from sklearn.metrics.pairwise import additive_chi2_kernel
 from sklearn.svm import SVC
 
+from action_mlp._util.errors import InputError
 from action_mlp.classify.chi2_svm import Chi2SVM
-from action_mlp.encoded import Block, Encoded
-from action_mlp.errors import InputError
-from action_mlp.ops.sparse import SparseRows
+from action_mlp.core.encoded import Block, Encoded
+from action_mlp.core.sparse import SparseRows
 from tests.classify.term_blocks import encoded, histograms, reloaded, some_clips
 from tests.ops.test_chi2_kernel import slow_kernel
 

@@ -6,10 +6,10 @@ import pytest
 import torch
 from sklearn.svm import LinearSVC
 
+from action_mlp._util.errors import InputError
 from action_mlp.classify.max_margin import MaxMargin
-from action_mlp.encoded import Block
-from action_mlp.errors import InputError
-from action_mlp.ops.sparse import SparseRows
+from action_mlp.core.encoded import Block
+from action_mlp.core.sparse import SparseRows
 from tests.classify.term_blocks import encoded, histograms, reloaded, some_clips
 
 LABELS = torch.tensor([0, 1, 2, 2] * 10)

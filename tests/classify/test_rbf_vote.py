@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.svm import SVC
 
 from action_mlp.classify.rbf_vote import RbfVote, vote
-from action_mlp.encoded import Block, Encoded
+from action_mlp.core.encoded import Block, Encoded
 
 
 def encoded(rows, per_clip):

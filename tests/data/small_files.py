@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import torch
 
-from action_mlp.data.video import write_video
+from action_mlp.io.video import write_video
 
 
 def counting_video(path, frames=20, fps=10):

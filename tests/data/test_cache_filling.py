@@ -5,20 +5,23 @@ import pytest
 import torch
 
 from action_mlp import Clip, read_video
-from action_mlp.data import filling
-from action_mlp.data.cache import Cache
-from action_mlp.data.clips import Fold, LabelledClip, Segment
+from action_mlp._util.files import replacing
+from action_mlp._util.threads import single_threaded
+from action_mlp.cache import filling
+from action_mlp.cache.work import Work
+from action_mlp.core.clips import Segment
+from action_mlp.data.clips import Fold, LabelledClip
 from action_mlp.data.fold_module import FoldDataModule
-from action_mlp.files import replacing
-from action_mlp.threads import single_threaded
 from tests import tiny
+
+CPU = torch.device("cpu")
 
 
 @pytest.fixture
 def fill(tmp_path):
     def fill(videos, *overrides, pipeline="mds", workers=1, cache="cache"):
         extraction = tiny.unfitted(pipeline, *overrides).extraction
-        return filling.fill_cache(extraction, videos, Cache(tmp_path / cache), torch.device("cpu"), workers)
+        return filling.fill_cache(extraction, videos, Work(cache=tmp_path / cache, workers=workers), CPU)
 
     return fill
 
@@ -84,14 +87,18 @@ def test_two_runs_at_once_share_a_cache(fill, videos):
     )
 
     with single_threaded(), ThreadPoolExecutor(2) as pool:
-        runs = list(pool.map(lambda _: filling.fill_cache(extraction, videos, Cache(cache), "cpu", 1), "ab"))
+        runs = list(
+            pool.map(
+                lambda _: filling.fill_cache(extraction, videos, Work(cache=cache, workers=1), CPU), "ab"
+            )
+        )
 
     assert all(torch.equal(surf(alone, i), surf(run, i)) for run in runs for i in range(3))
 
 
 def test_overlapping_segments_share_one_decode_and_equal_the_cut_clips(fill, videos, monkeypatch):
-    decoded, decode, path = [], filling.decode, videos[0].path
-    monkeypatch.setattr(filling, "decode", lambda path: decoded.append(path) or decode(path))
+    decoded, decode, path = [], filling.pieces_of, videos[0].path
+    monkeypatch.setattr(filling, "pieces_of", lambda video: decoded.append(video.path) or decode(video))
     spans = [(9, 18), (0, 16), (14, None)]
 
     segments = fill([Segment(path, *span) for span in [*spans, (10, 40), (30, 40)]])

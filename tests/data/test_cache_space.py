@@ -12,12 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from action_mlp import Clip
+from action_mlp._util.files import write_text
+from action_mlp.cache import filling
+from action_mlp.cache.store import Cache
+from action_mlp.cache.work import Work
 from action_mlp.cli import main
-from action_mlp.data import filling
-from action_mlp.data.cache import Cache
-from action_mlp.features import ClipInfo, FeatureSet
-from action_mlp.files import write_text
-from action_mlp.stage import Stage
+from action_mlp.core.features import ClipInfo, FeatureSet
+from action_mlp.core.stage import Stage
 from tests import tiny
 
 ROWS = FeatureSet(torch.arange(50), torch.ones(50, 2), {"a": torch.ones(50, 8).half()})
@@ -38,7 +39,9 @@ def kept(cache):
 
 
 def fill(cache, clips):
-    return filling.fill_cache(tiny.unfitted().extraction, clips, cache, torch.device("cpu"), 1)
+    return filling.fill_cache(
+        tiny.unfitted().extraction, clips, Work(cache=cache.folder, workers=1), torch.device("cpu")
+    )
 
 
 @given(st.floats(0, 0.999), st.integers(0, 7))
@@ -79,7 +82,7 @@ def test_another_process_keeps_its_entries_until_it_is_killed(tmp_path):
     cache = filled(tmp_path)
     script = f"""
 from pathlib import Path
-from action_mlp.data.cache_space import CacheSpace
+from action_mlp.cache.space import CacheSpace
 lease = CacheSpace(Path({str(tmp_path)!r})).lease([{B!r}])
 input("leased\\n")
 """

@@ -5,9 +5,9 @@ import pytest
 from hydra.utils import get_class, instantiate
 from omegaconf import OmegaConf
 
+from action_mlp._util.errors import InputError
 from action_mlp.data import protocols
 from action_mlp.data.modules import FolderDataModule
-from action_mlp.errors import InputError
 from tests.data.small_files import counting_video, frame_numbers, place, set_up
 
 CONF = Path(__file__).parents[2] / "conf"

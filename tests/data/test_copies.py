@@ -6,14 +6,15 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from action_mlp._util.errors import InputError
+from action_mlp.core.clips import Segment
 from action_mlp.data import copies
-from action_mlp.data.clips import Fold, LabelledClip, Segment
+from action_mlp.data.clips import Fold, LabelledClip
 from action_mlp.data.fold_module import FoldDataModule
 from action_mlp.data.groups import group_numbers
 from action_mlp.data.modules import FolderDataModule
 from action_mlp.data.protocols import Auto, GivenSplit, Holdout, KFold, LeaveOneGroupOut
-from action_mlp.errors import InputError
-from action_mlp.fingerprint import file_digest
+from action_mlp.model.fingerprint import file_digest
 from tests.data.small_files import counting_images, place, set_up
 
 CONTENTS = "aabbbcdefg"  # of the files 0.mp4 to 9.mp4

@@ -2,9 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from action_mlp.data.clips import LabelledClip, Segment
+from action_mlp._util.errors import InputError
+from action_mlp.core.clips import Segment
+from action_mlp.data.clips import LabelledClip
 from action_mlp.data.groups import group_numbers, with_groups
-from action_mlp.errors import InputError
 
 
 def named(*names, group=None):

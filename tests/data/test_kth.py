@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from action_mlp.data.kth import ANNOTATIONS, kth
+from action_mlp._util.errors import InputError
+from action_mlp.data.formats.kth import ANNOTATIONS, kth
 from action_mlp.data.modules import KTHDataModule
 from action_mlp.data.protocols import Official
-from action_mlp.errors import InputError
 from tests.data.small_files import counting_video, place, set_up
 
 MADE_UP = """Some prose about the people.

@@ -2,10 +2,10 @@ from collections import Counter
 
 import pytest
 
+from action_mlp._util.errors import InputError
 from action_mlp.data import protocols
-from action_mlp.data.layouts import class_folders, find_videos, ucf11, weizmann
+from action_mlp.data.formats.layouts import class_folders, find_videos, ucf11, weizmann
 from action_mlp.data.modules import UCF11DataModule, WeizmannDataModule
-from action_mlp.errors import InputError
 from tests.data.small_files import place, set_up
 
 

@@ -4,13 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from action_mlp.data import list_files
-from action_mlp.data.clips import LabelledClip, Segment
+from action_mlp._util.errors import InputError
+from action_mlp.core.clips import Segment
+from action_mlp.data.clips import LabelledClip
+from action_mlp.data.formats import list_files
+from action_mlp.data.formats.intervals import parse_seconds
+from action_mlp.data.formats.manifest import read_manifest
 from action_mlp.data.groups import with_groups
-from action_mlp.data.intervals import parse_seconds
-from action_mlp.data.manifest import read_manifest
-from action_mlp.data.video import read_video
-from action_mlp.errors import InputError
+from action_mlp.io.video import read_video
 from tests.data.small_files import counting_video, encode, frame_numbers, noise
 
 PLAIN = "path,label,group,start,end\nclips/a.mp4,sauté,ann,0.5,1.2\n"

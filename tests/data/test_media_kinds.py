@@ -12,11 +12,12 @@ import numpy as np
 import pytest
 import torch
 
-from action_mlp.data import video
-from action_mlp.data.manifest import read_manifest
-from action_mlp.data.video import Clip, decode, frame_edges, read_video
-from action_mlp.errors import InputError, VideoError
-from action_mlp.fingerprint import file_digest
+from action_mlp._util.errors import InputError, VideoError
+from action_mlp.core.clips import Clip
+from action_mlp.data.formats.manifest import read_manifest
+from action_mlp.io import video
+from action_mlp.io.video import decode, frame_edges, read_video
+from action_mlp.model.fingerprint import file_digest
 from tests.data.small_files import counting_images, counting_video, frame_numbers, noise
 
 ORANGE = (200, 90, 30)

@@ -2,10 +2,10 @@ from collections import Counter
 
 import pytest
 
+from action_mlp._util.errors import InputError
+from action_mlp.data.formats.mpii import ANNOTATIONS, mpii_cooking
 from action_mlp.data.modules import MPIICookingDataModule
-from action_mlp.data.mpii import ANNOTATIONS, mpii_cooking
 from action_mlp.data.protocols import Official
-from action_mlp.errors import InputError
 from tests.data.small_files import counting_video, frame_numbers, place, set_up
 
 MADE_UP = r"""8,s08-d01,1,4,1,nothing

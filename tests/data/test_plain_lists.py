@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from action_mlp._util.errors import InputError
 from action_mlp.data import protocols
-from action_mlp.data.manifest import read_manifest
+from action_mlp.data.formats.manifest import read_manifest
 from action_mlp.data.modules import FolderDataModule, HMDB51DataModule, UCF101DataModule
-from action_mlp.errors import InputError
 from tests.data.small_files import counting_images, place, set_up
 
 

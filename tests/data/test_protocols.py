@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from action_mlp.data.clips import LabelledClip, Segment
+from action_mlp._util.errors import InputError
+from action_mlp.core.clips import Segment
+from action_mlp.data.clips import LabelledClip
 from action_mlp.data.protocols import GivenSplit, GroupKFold, HeldOutGroups, Holdout, KFold, LeaveOneGroupOut
-from action_mlp.errors import InputError
 
 seeds = st.integers(0, 1000)
 pairs = st.tuples(st.sampled_from("abcd"), st.sampled_from("uvwxyz"))

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 import torch
 
-from action_mlp.data import synthetic
-from action_mlp.data.figures import ACTIONS
 from action_mlp.data.modules import FolderDataModule
-from action_mlp.data.synthetic import render_demo
-from action_mlp.data.video import read_video
+from action_mlp.data.synthetic import clips as synthetic
+from action_mlp.data.synthetic.clips import render_demo
+from action_mlp.data.synthetic.figures import ACTIONS
+from action_mlp.io.video import read_video
 from tests.data.small_files import set_up
 
 

@@ -3,9 +3,9 @@
 import torch
 import torch.nn.functional as F
 
+from action_mlp.core.features import ClipInfo, Features, FeatureSet
 from action_mlp.encode.base import TrainingSet
-from action_mlp.features import ClipInfo, Features, FeatureSet
-from action_mlp.ops.regions import pack_regions
+from action_mlp.ops.regions.packed import pack_regions
 
 SIZE = (64, 128)
 KEYS = (10, 20, 30)

@@ -5,11 +5,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from action_mlp._util.errors import InputError
 from action_mlp.encode import mining
 from action_mlp.encode.base import TrainingSet
 from action_mlp.encode.detectors import PatchDetectors
-from action_mlp.errors import InputError
-from action_mlp.ops.linear_svm import decision_values
+from action_mlp.ops.learning.linear_svm import decision_values
 from tests.classify.term_blocks import reloaded
 from tests.encode.patch_clips import KEYS, PER_FRAME, TELL_TALE, clip, moved, training_set
 

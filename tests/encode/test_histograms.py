@@ -3,13 +3,13 @@ import math
 import pytest
 import torch
 
+from action_mlp.core.features import ClipInfo, Features, FeatureSet
 from action_mlp.encode.bag_of_words import BagOfWords
 from action_mlp.encode.base import TrainingSet
 from action_mlp.encode.codebooks import CategoryCodebook, ComponentCodebook, KMeansCodebook
 from action_mlp.encode.vocabulary import Vocabulary
 from action_mlp.encode.window_histograms import WindowHistograms, window_starts
-from action_mlp.features import ClipInfo, Features, FeatureSet
-from action_mlp.ops.rbf import rbf_kernel
+from action_mlp.ops.learning.rbf import rbf_kernel
 
 
 def clip(descriptors, frame=None):

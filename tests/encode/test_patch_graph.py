@@ -5,17 +5,17 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from action_mlp._util.errors import InputError
 from action_mlp.classify.chi2_svm import Chi2SVM
+from action_mlp.core.encoded import Encoded
+from action_mlp.core.features import Features
 from action_mlp.encode.bag_of_words import BagOfWords
 from action_mlp.encode.codebooks import KMeansCodebook
 from action_mlp.encode.detectors import PatchDetectors
 from action_mlp.encode.patch_graph import TERMS, PatchGraph
 from action_mlp.encode.vocabulary import Vocabulary
-from action_mlp.encoded import Encoded
-from action_mlp.errors import InputError
-from action_mlp.features import Features
-from action_mlp.ops.pairs import speed_bins
-from action_mlp.ops.regions import inside_regions
+from action_mlp.ops.motion.pairs import speed_bins
+from action_mlp.ops.regions.packed import inside_regions
 from tests.encode.patch_clips import KEYS, SIZE, WORDS, clip, moved, training_set
 
 WIDTH = 1839

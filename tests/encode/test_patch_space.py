@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from action_mlp.core.features import ClipInfo, Features, FeatureSet
 from action_mlp.encode.patch_space import fit_space, to_space, usable_rows
-from action_mlp.features import ClipInfo, Features, FeatureSet
-from action_mlp.ops.box_hog import HOG_LENGTH
+from action_mlp.ops.descriptors.box_hog import HOG_LENGTH
 
 
 def squares(sides):

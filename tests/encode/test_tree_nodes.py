@@ -1,12 +1,12 @@
 import pytest
 import torch
 
+from action_mlp._util.errors import InputError
+from action_mlp.core.features import ClipInfo, Features, FeatureSet
 from action_mlp.encode.codebooks import KMeansCodebook
 from action_mlp.encode.tree_nodes import TreeNodes
 from action_mlp.encode.vocabulary import Vocabulary
-from action_mlp.errors import InputError
-from action_mlp.features import ClipInfo, Features, FeatureSet
-from action_mlp.ops.regions import pack_regions
+from action_mlp.ops.regions.packed import pack_regions
 
 
 def encoder(source="tracks", **settings):

@@ -2,11 +2,12 @@
 
 import yaml
 
-from action_mlp.data.clips import LabelledClip, Segment
+from action_mlp.core.clips import Segment
+from action_mlp.data.clips import LabelledClip
 from action_mlp.experiment import results
 from action_mlp.experiment.record import read_run
 from action_mlp.experiment.run_folder import RunFolder
-from action_mlp.recognizer import Prediction
+from action_mlp.model.decision import Prediction
 
 
 def write_run(folder, labels, scores, *, groups=None, folds=None, videos=None, config=None, extracted=None):

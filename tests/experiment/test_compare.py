@@ -3,8 +3,8 @@ import csv
 import pytest
 from PIL import Image
 
-from action_mlp.builder import compose_config, plain
 from action_mlp.cli import main
+from action_mlp.config.builder import compose_config, plain
 from action_mlp.experiment.compare import compare
 from action_mlp.experiment.settings import differing
 from tests.experiment.run_tables import right_where, write_run

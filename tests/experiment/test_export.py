@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from action_mlp.cli import main
-from action_mlp.data.video import write_video
+from action_mlp.io.video import write_video
 from tests import tiny
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from action_mlp.experiment.intervals import bootstrap, intervals, weighted_figures
 from action_mlp.experiment.metrics import score
-from action_mlp.recognizer import Prediction
+from action_mlp.model.decision import Prediction
 from tests.experiment.run_tables import right_where, write_run
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from action_mlp import Prediction
 from action_mlp.experiment.metrics import score
-from action_mlp.prediction_table import prediction_csv
+from action_mlp.experiment.prediction_table import prediction_csv
 
 
 def guess(label, a):

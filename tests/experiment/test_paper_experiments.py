@@ -7,10 +7,10 @@ import pytest
 import torch
 from omegaconf import OmegaConf
 
-from action_mlp.builder import CONF, compose_config
-from action_mlp.data.mpii import ANNOTATIONS, TEST_SUBJECTS
-from action_mlp.data.video import write_video
-from action_mlp.training import train
+from action_mlp.cli._training import train
+from action_mlp.config.builder import CONF, compose_config
+from action_mlp.data.formats.mpii import ANNOTATIONS, TEST_SUBJECTS
+from action_mlp.io.video import write_video
 from tests import tiny
 
 MOVES = ("down", "right")

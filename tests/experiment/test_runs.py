@@ -12,9 +12,9 @@ from action_mlp import ActionRecognizer, read_video
 from action_mlp.cli import main
 from action_mlp.data.modules import FolderDataModule
 from action_mlp.data.protocols import LeaveOneGroupOut
-from action_mlp.data.video import write_video
 from action_mlp.experiment.results import Results
 from action_mlp.experiment.run_folder import RunFolder
+from action_mlp.io.video import write_video
 from tests import tiny
 
 

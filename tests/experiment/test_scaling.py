@@ -8,10 +8,10 @@ import yaml
 from joblib.externals.loky import get_reusable_executor
 from omegaconf import OmegaConf
 
-from action_mlp import sweeps, training
-from action_mlp.builder import compose_config
-from action_mlp.cli import main
-from action_mlp.experiment import merge, run
+from action_mlp.cli import _training, main
+from action_mlp.cli import _training as training
+from action_mlp.config.builder import compose_config
+from action_mlp.experiment import merge, sweeps
 from tests import tiny
 
 SETTINGS = ["pipeline=mds", *tiny.overrides("mds", "protocol.folds=2")]
@@ -32,7 +32,7 @@ def start(tiny_folder):
 
     def start(out, *more, in_sweep=False):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(run, "present", lambda *_, **__: None)
+            patch.setattr(_training, "present", lambda *_, **__: None)
             training.train(
                 compose_config([*SETTINGS, f"data.root={tiny_folder}", *more]), out, in_sweep=in_sweep
             )

@@ -4,13 +4,13 @@ import cv2
 import pytest
 import torch
 
-from action_mlp.data.video import read_video
-from action_mlp.errors import InputError
+from action_mlp._util.errors import InputError
+from action_mlp._util.threads import single_threaded
 from action_mlp.extract.flow import DIS, Farneback, PyramidFarneback, SharpDIS
-from action_mlp.ops.farneback import expand_polynomials
-from action_mlp.ops.image import to_grey
-from action_mlp.ops.soft import flow_speed
-from action_mlp.threads import single_threaded
+from action_mlp.io.video import read_video
+from action_mlp.ops.image.levels import to_grey
+from action_mlp.ops.image.soft import flow_speed
+from action_mlp.ops.motion.farneback import expand_polynomials
 from tests.extract.moving_texture import panning
 
 OURS = [Farneback(backend="torch"), PyramidFarneback()]

@@ -1,13 +1,13 @@
 import pytest
 import torch
 
-from action_mlp.errors import InputError
+from action_mlp._util.errors import InputError
 from action_mlp.extract.base import Frames
 from action_mlp.extract.flow import Farneback
 from action_mlp.extract.proposals import Proposals
 from action_mlp.extract.proposers import HuffmanProposer
 from action_mlp.extract.saliency import MotionSaliency
-from action_mlp.ops.superpixels import pixel_positions
+from action_mlp.ops.regions.superpixels import pixel_positions
 from tests.extract.moving_square import moving_square
 
 PLAIN = {"camera": "median", "texture_levels": None, "floor_levels": None}

@@ -3,6 +3,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from action_mlp.core.features import FeatureSet
 from action_mlp.extract.base import Frames
 from action_mlp.extract.descriptors import SIFT, SURF
 from action_mlp.extract.flow import Farneback, Flow, SharpDIS
@@ -10,7 +11,6 @@ from action_mlp.extract.masks import MotionMasks
 from action_mlp.extract.motion_sampling import MotionDenseSampling
 from action_mlp.extract.preprocess import Preprocess
 from action_mlp.extract.samplers import ConstantCountGrid, DenseGrid, MaskScales
-from action_mlp.features import FeatureSet
 from tests.extract.moving_square import moving_square
 
 

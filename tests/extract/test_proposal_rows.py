@@ -3,15 +3,15 @@ from itertools import pairwise
 import pytest
 import torch
 
-from action_mlp.data.video import read_video
-from action_mlp.errors import InputError
+from action_mlp._util.errors import InputError
+from action_mlp.core.features import ClipInfo, Features, FeatureSet
 from action_mlp.extract.base import Frames
 from action_mlp.extract.flow import Farneback, Flow
 from action_mlp.extract.proposals import Proposals
 from action_mlp.extract.proposers import GridProposer, HuffmanProposer
 from action_mlp.extract.saliency import MotionSaliency
-from action_mlp.features import ClipInfo, Features, FeatureSet
-from action_mlp.ops.regions import inside_regions
+from action_mlp.io.video import read_video
+from action_mlp.ops.regions.packed import inside_regions
 from tests.extract.moving_square import moving_square
 
 

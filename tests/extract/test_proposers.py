@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from action_mlp.errors import InputError
+from action_mlp._util.errors import InputError
 from action_mlp.extract.proposers import GridProposer, HuffmanProposer
 from action_mlp.extract.saliency import Saliency
-from action_mlp.ops.colour import COLOUR_SPACES
+from action_mlp.ops.image.colour import COLOUR_SPACES
 
 
 def stripes(device="cpu"):

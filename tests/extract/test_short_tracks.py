@@ -1,13 +1,13 @@
 import pytest
 import torch
 
+from action_mlp.core.features import FeatureSet
 from action_mlp.extract.base import Frames
 from action_mlp.extract.flow import Farneback, SharpDIS
 from action_mlp.extract.short_tracks import ShortTracks
 from action_mlp.extract.stills import StillPatches
-from action_mlp.features import FeatureSet
-from action_mlp.ops.orientation import cell_histograms
-from action_mlp.ops.short_tracks import BIN_FLOOR, mirrored, spread_points, tube_histograms
+from action_mlp.ops.descriptors.orientation import cell_histograms
+from action_mlp.ops.motion.short_tracks import BIN_FLOOR, mirrored, spread_points, tube_histograms
 from tests import tiny
 from tests.extract.moving_square import blotches
 

@@ -7,14 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from action_mlp.data.video import read_video
-from action_mlp.errors import InputError
+from action_mlp._util.errors import InputError
+from action_mlp.core.features import ClipInfo, Features, FeatureSet
 from action_mlp.extract.base import Frames
 from action_mlp.extract.camera import camera_flow
 from action_mlp.extract.flow import DIS, Farneback, Flow, PyramidFarneback
 from action_mlp.extract.trajectories import DenseTrajectories
-from action_mlp.features import ClipInfo, Features, FeatureSet
-from action_mlp.ops.tracking import plausible
+from action_mlp.io.video import read_video
+from action_mlp.ops.motion.tracking import plausible
 from benchmarks.trajectories import median_cosines, twins
 from tests.extract.moving_texture import as_frames, panning, texture
 

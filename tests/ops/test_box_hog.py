@@ -4,7 +4,7 @@ from itertools import product
 import numpy as np
 import torch
 
-from action_mlp.ops.box_hog import HOG_LENGTH, crop_windows, hog_parts, window_hog
+from action_mlp.ops.descriptors.box_hog import HOG_LENGTH, crop_windows, hog_parts, window_hog
 
 
 def slow_hog(window):

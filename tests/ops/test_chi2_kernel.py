@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
-from action_mlp.ops.chi2 import chi2_distance, chi2_kernel
-from action_mlp.ops.sparse import SparseRows
+from action_mlp.core.sparse import SparseRows
+from action_mlp.ops.learning.chi2 import chi2_distance, chi2_kernel
 
 FORMS = [torch.clone, SparseRows.from_dense]
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from action_mlp.ops.colour import colour_counts, to_colour_space
+from action_mlp.ops.image.colour import colour_counts, to_colour_space
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.distributions import Categorical, Independent, MixtureSameFamily, Normal
 
-from action_mlp.ops.fisher import Mixture, fisher_vector, fit_mixture, normalised
-from action_mlp.ops.least_squares import balance, least_squares_svm
+from action_mlp.ops.learning.fisher import Mixture, fisher_vector, fit_mixture, normalised
+from action_mlp.ops.learning.least_squares import balance, least_squares_svm
 
 
 def test_a_fisher_vector_is_the_whitened_gradient_of_the_likelihood(device):

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from action_mlp.ops.boxes import group_extents, varied_boxes
+from action_mlp.ops.regions.boxes import group_extents, varied_boxes
 
 
 def test_boxes_and_centroids_of_known_groups(device):

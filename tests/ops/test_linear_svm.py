@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import LinearSVC
 
-from action_mlp.ops.linear_svm import balanced_costs, decision_values, linear_svms, svm_objective
+from action_mlp.ops.learning.linear_svm import balanced_costs, decision_values, linear_svms, svm_objective
 
 
 def test_two_points_give_the_known_weight(device):

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.autograd import gradcheck
 
-from action_mlp.ops.grid import constant_count_step, grid_points, scale_from_area
-from action_mlp.ops.integral import integral_image, window_sums, window_sums_at
-from action_mlp.ops.masks import base_masks, motion_map_statistics, motion_masks, remove_outliers
+from action_mlp.ops.image.integral import integral_image, window_sums, window_sums_at
+from action_mlp.ops.motion.grid import constant_count_step, grid_points, scale_from_area
+from action_mlp.ops.motion.masks import base_masks, motion_map_statistics, motion_masks, remove_outliers
 
 
 @pytest.fixture

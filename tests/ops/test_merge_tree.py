@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from action_mlp.ops.merge_tree import merge_regions
+from action_mlp.ops.regions.merge_tree import merge_regions
 
 THIRDS = (1 / 3, 1 / 3, 1 / 3)
 

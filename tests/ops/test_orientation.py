@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from action_mlp.ops.orientation import cell_histograms, patch_lookup, track_histograms
-from action_mlp.ops.planes import polar
+from action_mlp.ops.descriptors.orientation import cell_histograms, patch_lookup, track_histograms
+from action_mlp.ops.image.planes import polar
 from tests.extract.moving_texture import panning
 
 SIZE, CELL = (21, 26), 8

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from action_mlp.ops import pairs
+from action_mlp.ops.motion import pairs
 
 
 def lives_of(*spans, key):

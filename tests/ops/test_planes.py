@@ -3,8 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from action_mlp.ops.planes import bilinear, corner_strength, median, separable
-from action_mlp.ops.pyramid import HALF_OCTAVE, level_scales
+from action_mlp.ops.image.planes import bilinear, corner_strength, median, separable
+from action_mlp.ops.image.pyramid import HALF_OCTAVE, level_scales
 
 FILTERS = {
     "replicated": lambda planes: separable(planes, (0.1, 0.5, 0.2), (1, 2, 3, 4, 5)),

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from action_mlp.ops.saliency import (
+from action_mlp.ops.regions.saliency import (
     foreground,
     histogram_threshold,
     motion_contrast,

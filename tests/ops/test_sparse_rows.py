@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from action_mlp.encoded import Block, Encoded
-from action_mlp.ops.sparse import SparseRows, mix_rows, row_sums, times
+from action_mlp.core.encoded import Block, Encoded
+from action_mlp.core.sparse import SparseRows, mix_rows, row_sums, times
 
 
 @pytest.fixture

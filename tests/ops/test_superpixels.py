@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from action_mlp.ops.superpixels import (
+from action_mlp.ops.regions.superpixels import (
     absorb_strays,
     adjacent_pairs,
     pixel_positions,

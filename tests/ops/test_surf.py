@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.autograd import gradcheck
 
-from action_mlp.ops.surf import dominant_direction, scale_patches, surf
-from action_mlp.ops.windows import AreaTable
+from action_mlp.ops.descriptors.surf import dominant_direction, scale_patches, surf
+from action_mlp.ops.image.windows import AreaTable
 
 
 def texture(height, width):

@@ -3,10 +3,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from action_mlp.ops.kmeans import component_children, component_clustering, kmeans
-from action_mlp.ops.nearest import nearest_word
-from action_mlp.ops.sampling import fair_shares, spread
-from action_mlp.ops.shortlists import build_shortlists, nearest_listed_word
+from action_mlp.ops.learning.kmeans import component_children, component_clustering, kmeans
+from action_mlp.ops.learning.nearest import nearest_word
+from action_mlp.ops.learning.sampling import fair_shares, spread
+from action_mlp.ops.learning.shortlists import build_shortlists, nearest_listed_word
 
 
 def generator():

@@ -4,8 +4,8 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from action_mlp.ops.robust import affine_part
-from action_mlp.ops.zoom import find_motion, zoom_window
+from action_mlp.ops.learning.robust import affine_part
+from action_mlp.ops.motion.zoom import find_motion, zoom_window
 
 
 def filmed(*, dot=True, shake=0.0, noise=0.0, flicker=0.0):

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from action_mlp.data.video import write_video
+from action_mlp.io.video import write_video
 from tests import tiny
 
 HERE = Path(__file__).resolve().parent

@@ -7,9 +7,9 @@ import torch
 
 from action_mlp import ActionRecognizer, InputError, read_video
 from action_mlp.cli import main
-from action_mlp.data.layouts import weizmann
-from action_mlp.data.synthetic_recordings import render_recordings
-from action_mlp.data.video import write_video
+from action_mlp.data.formats.layouts import weizmann
+from action_mlp.data.synthetic.recordings import render_recordings
+from action_mlp.io.video import write_video
 from benchmarks.timeline import frame_accuracy, joined, trained_without
 from tests import tiny
 from tests.data.small_files import encode

@@ -6,27 +6,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from action_mlp import InputError
+from action_mlp.core.features import ClipInfo, Features, FeatureSet, Tracks
 from action_mlp.extract.base import Extractor
+from action_mlp.extract.extraction import Extraction
 from action_mlp.extract.preprocess import Preprocess
 from action_mlp.extract.stills import StillPatches
-from action_mlp.extraction import Extraction
-from action_mlp.features import ClipInfo, Features, FeatureSet
 from action_mlp.timeline.windows import LATE_FRAMES, slide
 
 LENGTH = 6
 
 
-class Tracks(Extractor):
+class Tracker(Extractor):
     name = "tracks"
 
 
-EXTRACTION = Extraction(preprocess=Preprocess(), extractors=[Tracks(), StillPatches()])
+EXTRACTION = Extraction(preprocess=Preprocess(), extractors=[Tracker(), StillPatches()])
 
 
 def rows(frames, **columns):
     """``xy`` keeps each row's frame in the recording."""
     frame = torch.tensor(list(frames), dtype=torch.int32)
-    return FeatureSet(frame, frame[:, None].expand(-1, 2), columns=columns)
+    return (Tracks if columns else FeatureSet)(frame, frame[:, None].expand(-1, 2), columns=columns)
 
 
 def stream(moves, late=0):

@@ -7,9 +7,9 @@ from PIL import Image
 
 from action_mlp import read_video
 from action_mlp.cli import main
-from action_mlp.data.video import write_video
+from action_mlp.core.features import FeatureSet
 from action_mlp.extract.base import Extractor
-from action_mlp.features import FeatureSet
+from action_mlp.io.video import write_video
 from action_mlp.visualize.canvas import BLUE, ORANGE, Canvas
 from action_mlp.visualize.explain import _moments, explain
 from action_mlp.visualize.layers import dim, parts_of, scene_parts, tails_at

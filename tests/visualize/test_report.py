@@ -9,10 +9,10 @@ import torch
 from PIL import Image
 
 from action_mlp.cli import main
-from action_mlp.data.clips import Segment
-from action_mlp.data.video import write_video
-from action_mlp.experiment.presenting import present
+from action_mlp.core.clips import Segment
+from action_mlp.io.video import write_video
 from action_mlp.visualize.model_views import CROP_PX, Trained, contact_sheets
+from action_mlp.visualize.presenting import present
 from action_mlp.visualize.report import MAX_MISTAKES, confident_mistakes, confusion
 from tests import tiny
 from tests.experiment.run_tables import right_where, write_run

@@ -1,0 +1,1 @@
+"""Plumbing: errors, whole-file writes, threads and processes."""

@@ -1,0 +1,1 @@
+"""The cache: its keys and space, filling it, and fitting from it."""

@@ -1,0 +1,98 @@
+"""Fitting an encoder and a classifier from cached features. Each fitted stage is cached apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from action_mlp._util.errors import InputError
+from action_mlp._util.threads import batches, map_threads
+from action_mlp._util.timing import Stopwatch
+from action_mlp.cache.source import FeatureSource
+from action_mlp.cache.work import Work
+from action_mlp.core.encoded import Encoded
+from action_mlp.core.features import Features
+from action_mlp.encode.base import Fitted, TrainingSet
+from action_mlp.model.chain import Chain
+from action_mlp.model.fingerprint import digest, recipe_digest, stage_digest
+
+_ROUND_CLIPS = 128
+
+
+def encode_all(chain: Chain, clips: Sequence[Features], work: Work) -> Encoded:
+    """In rounds, since the memory of thousands of small pieces would not be given back."""
+
+    def encoded(some: Sequence[int]) -> Encoded:
+        parts = batches(some, work.batch_size_on(chain.device))
+        return Encoded.concat(
+            map_threads(lambda part: chain.encode([clips[i] for i in part]), parts, work.workers)
+        )
+
+    return Encoded.concat([encoded(some) for some in batches(range(len(clips)), _ROUND_CLIPS)])
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """One fold's fit.
+
+    Args:
+        source: The usable training clips.
+        labels: Their class indices.
+        shared: If given, annotators that need no labels are fitted on these clips instead.
+    """
+
+    source: FeatureSource
+    labels: Sequence[int]
+    groups: Sequence[int]
+    work: Work
+    stopwatch: Stopwatch
+    shared: FeatureSource | None = None
+
+    @torch.no_grad()
+    def run(self, chain: Chain) -> None:
+        """Replace all that the chain has learnt."""
+        chain.encoder, chain.classifier = encoder, classifier = (
+            chain.encoder.fresh(),
+            chain.classifier.fresh(),
+        )
+        chain.class_count = max(self.labels) + 1
+        if self.shared is not None and all(annotator.uses_labels for annotator in encoder.annotators):
+            raise InputError("share_codebook=true needs a codebook that uses no labels: codebook=kmeans")
+        source = self.source
+        with self.stopwatch.timing("fit_encoder"):
+            for annotator in encoder.annotators:
+                self._fit(annotator, source if self.shared is None or annotator.uses_labels else self.shared)
+                source = source.annotated(annotator, keep=encoder.keeps_annotations)
+            self._fit(encoder, source)
+        source = source.only(encoder.reads)
+
+        def fit_classifier() -> None:
+            with self.stopwatch.timing("encode"):
+                encoded = encode_all(chain, source, self.work)
+            with self.stopwatch.timing("fit_classifier"):
+                labels = torch.tensor(self.labels, device=source.device)
+                classifier.fit(
+                    encoded, labels, groups=self.groups, seed=self.work.seed, workers=self.work.workers
+                )
+
+        key = digest(
+            recipe_digest(classifier),
+            stage_digest(encoder),
+            source.digest(),
+            self.labels,
+            self.groups,
+            self.work.seed,
+        )
+        source.cache.fit(key, classifier, fit_classifier)
+        classifier.to(source.device)
+
+    def _fit(self, stage: Fitted, source: FeatureSource) -> None:
+        source = source.only(stage.reads)
+        labels, groups = (self.labels, self.groups) if stage.uses_labels else ([0] * len(source),) * 2
+        key = digest(recipe_digest(stage), source.digest(), labels, groups, self.work.seed)
+        source.cache.fit(
+            key,
+            stage,
+            lambda: stage.fit(TrainingSet(source, labels, groups, self.work.seed, self.work.workers)),
+        )
+        stage.to(source.device)

@@ -1,1 +1,0 @@
-"""One module a subcommand, each with ``add_to``. They import late, so that help comes at once."""

@@ -1,0 +1,9 @@
+from .clips import Clip as Clip
+from .clips import Segment as Segment
+from .encoded import Block as Block
+from .encoded import Encoded as Encoded
+from .features import ClipInfo as ClipInfo
+from .features import Features as Features
+from .features import FeatureSet as FeatureSet
+from .features import Tracks as Tracks
+from .stage import Stage as Stage

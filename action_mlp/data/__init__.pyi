@@ -1,0 +1,2 @@
+from .modules import ClipDataModule as ClipDataModule
+from .modules import FolderDataModule as FolderDataModule

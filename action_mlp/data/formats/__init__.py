@@ -1,0 +1,1 @@
+"""Readers of folders, manifests and the lists of known data sets."""

@@ -1,0 +1,1 @@
+from .clips import render_demo as render_demo

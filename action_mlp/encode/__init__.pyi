@@ -1,0 +1,14 @@
+from .bag_of_words import BagOfWords as BagOfWords
+from .base import Annotator as Annotator
+from .base import Encoder as Encoder
+from .base import TrainingSet as TrainingSet
+from .codebooks import CategoryCodebook as CategoryCodebook
+from .codebooks import Codebook as Codebook
+from .codebooks import ComponentCodebook as ComponentCodebook
+from .codebooks import KMeansCodebook as KMeansCodebook
+from .detectors import PatchDetectors as PatchDetectors
+from .fisher_vectors import FisherVectors as FisherVectors
+from .patch_graph import PatchGraph as PatchGraph
+from .tree_nodes import TreeNodes as TreeNodes
+from .vocabulary import Vocabulary as Vocabulary
+from .window_histograms import WindowHistograms as WindowHistograms

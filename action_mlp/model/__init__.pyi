@@ -1,0 +1,4 @@
+from .chain import Chain as Chain
+from .decision import Decision as Decision
+from .decision import Prediction as Prediction
+from .timeline_settings import TimelineSettings as TimelineSettings

@@ -1,0 +1,90 @@
+"""The core of a model: from a batch of features to logits. It reads and writes nothing."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from action_mlp._util.errors import InputError
+from action_mlp.classify.base import Classifier
+from action_mlp.core.encoded import Encoded
+from action_mlp.core.features import Features
+from action_mlp.encode.base import Encoder
+from action_mlp.extract.extraction import Extraction
+from action_mlp.model.decision import Decision, Scored
+from action_mlp.model.pairing import check_pairing
+
+
+class Chain(nn.Module):
+    """The stages of a model. Whatever scores a clip, a window or a stream does so through this."""
+
+    _anchor: Tensor
+
+    def __init__(
+        self,
+        extraction: Extraction,
+        encoder: Encoder,
+        classifier: Classifier,
+        decision: Decision | None = None,
+    ) -> None:
+        super().__init__()
+        check_pairing(extraction, encoder, classifier)
+        self.extraction = extraction
+        self.encoder = encoder
+        self.classifier = classifier
+        self.decision = decision or Decision()
+        self.class_count = 0  # until it is fitted
+        self.register_buffer("_anchor", torch.empty(0), persistent=False)  # follows .to(device)
+
+    @property
+    def device(self) -> torch.device:
+        return self._anchor.device
+
+    def annotated(self, clips: Sequence[Features]) -> list[Features]:
+        """With the sets that the encoder's annotators derive, unless the clips have all that it reads."""
+        if not all(name in features.sets for features in clips for name in self.encoder.reads):
+            for annotator in self.encoder.annotators:
+                made = zip(clips, annotator.batch(clips), strict=True)
+                clips = [features.with_set(annotator.name, rows) for features, rows in made]
+        return list(clips)
+
+    def encode(self, clips: Sequence[Features]) -> Encoded:
+        return self.encoder.batch(self.annotated(clips))
+
+    def forward(self, clips: Sequence[Features], problems: Sequence[str | None] | None = None) -> Tensor:
+        """``(B, classes)`` logits. Those of a clip with a problem are zero.
+
+        Args:
+            problems: What :meth:`Extraction.problem` says of each clip, if that is known already.
+        """
+        usable = [i for i, problem in enumerate(self._problems(clips, problems)) if not problem]
+        logits = self._anchor.new_zeros(len(clips), self.class_count)
+        if not usable:
+            return logits
+        with torch.autocast(self.device.type, enabled=False):
+            found: Tensor = self.classifier(self.encode([clips[i] for i in usable]))
+        if len(usable) == len(clips):
+            return found
+        return logits.to(found).index_copy(0, torch.tensor(usable, device=self.device), found)
+
+    @torch.no_grad()
+    def score(self, clips: Sequence[Features], problems: Sequence[str | None] | None = None) -> Scored:
+        """The decision's scores for the logits."""
+        problems = self._problems(clips, problems)
+        scores = self.decision(self(clips, problems), calibrated=self.classifier.gives_probabilities)
+        if any(problems):
+            scores[[i for i, problem in enumerate(problems) if problem]] = 1 / self.class_count
+        return Scored(scores, problems)
+
+    def require_differentiable(self) -> None:
+        stages = *self.extraction.by_name.values(), *self.encoder.annotators, self.encoder, self.classifier
+        if names := [type(stage).__name__ for stage in stages if not stage.differentiable]:
+            raise InputError(
+                f"the logits have no gradient through {' and '.join(names)}. They have one in pipeline=fast "
+                "with flow=farneback, and in pipeline=mds with encoder=fisher classifier=linear"
+            )
+
+    def _problems(
+        self, clips: Sequence[Features], known: Sequence[str | None] | None
+    ) -> Sequence[str | None]:
+        return [self.extraction.problem(features) for features in clips] if known is None else known

@@ -1,0 +1,1 @@
+"""Descriptors of points, boxes and tracks."""

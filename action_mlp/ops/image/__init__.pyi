@@ -1,0 +1,2 @@
+from .levels import resize as resize
+from .levels import to_grey as to_grey

@@ -1,0 +1,1 @@
+"""Clustering, mixtures, kernels and solvers."""

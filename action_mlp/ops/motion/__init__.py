@@ -1,0 +1,1 @@
+"""Flow, masks, grids and tracks."""

@@ -1,0 +1,121 @@
+"""A constant number of short tracks in each stretch of video. No shape depends on the content."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from action_mlp.ops.descriptors.orientation import BINS, CHANNEL_BINS, DEPTH, SLOTS, TIME_CELLS, window_sums
+
+POOL = 4  # pixels a side of the squares that votes are pooled in, and that tracks start from
+FLOOR_PX = 0.15  # a step; slower flow is noise
+FULL_SHARE = 0.3  # of the strongest motion; whatever moves more is as likely to be tracked
+FULL_CHANGE = 4.0  # grey levels; flow is believed in proportion to the change that it comes with
+BIN_FLOOR = 0.003
+_JITTER = (0.7549, 0.5698)  # multiples of these fill the unit square evenly
+
+
+def start_weights(flow: Tensor, grey: Tensor) -> Tensor:
+    """How much each square deserves a track, 0..1, by its motion over two steps.
+
+    Args:
+        flow: ``(S, T, 2, H, W)`` without the camera's share.
+        grey: ``(S, T + 1, H, W)``.
+
+    Returns:
+        ``(S, T - 1, H / POOL, W / POOL)``.
+    """
+    speed = F.avg_pool2d(torch.hypot(*flow[..., ::2, ::2].unbind(2)), POOL // 2)
+    change = F.avg_pool2d(grey.diff(dim=1)[..., ::2, :].abs_(), (POOL // 2, POOL))
+    motion = speed * (change / FULL_CHANGE).clamp(max=1)
+    motion = (motion[:, 1:] + motion[:, :-1]) / 2
+    flat = motion.flatten(2)
+    strongest = flat.topk(max(1, flat.shape[2] // 50), sorted=False).values.amin(2)[..., None, None]
+    return ((motion - FLOOR_PX).relu() / (FULL_SHARE * strongest + FLOOR_PX)).clamp(max=1)
+
+
+def spread_points(weights: Tensor, count: int) -> Tensor:
+    """``(..., count, 2)`` pixels ``(x, y)``, as dense in each square as its ``(..., h, w)`` weight says."""
+    running = weights.flatten(-2).cumsum(-1)
+    nth = torch.arange(count, device=weights.device)
+    square = torch.searchsorted(running, (nth + 0.5) / count * running[..., -1:])
+    square = square.clamp(max=running.shape[-1] - 1)
+    x, y = square % weights.shape[-1], square // weights.shape[-1]
+    return POOL * torch.stack([x + (nth * _JITTER[0]).frac(), y + (nth * _JITTER[1]).frac()], dim=-1)
+
+
+def follow(points: Tensor, flow: Tensor, own_flow: Tensor, length: int) -> tuple[Tensor, Tensor]:
+    """Follow the points that start on each of the first ``F`` frames. They stop at the frame's edge.
+
+    Args:
+        points: ``(S, F, N, 2)``.
+        flow: ``(S, F + length - 1, 2, H, W)``.
+        own_flow: The same without the camera's share.
+
+    Returns:
+        Paths ``(S, F, N, length + 1, 2)``, and their steps in ``own_flow``, ``(S, F, N, length, 2)``.
+    """
+    starts, (height, width) = points.shape[1], flow.shape[-2:]
+    far = points.new_tensor([[width - 1], [height - 1]])
+    path, steps = [points.mT.minimum(far)], []
+    for t in range(length):
+        x, y = path[-1].round().long().split(1, dim=2)
+        pixel = (y * width + x).expand(-1, -1, 2, -1)
+        step, own = (field[:, t : t + starts].flatten(3).gather(3, pixel) for field in (flow, own_flow))
+        path.append((path[-1] + step).clamp(min=0).minimum(far))
+        steps.append(own)
+    return torch.stack(path, dim=2).permute(0, 1, 4, 2, 3), torch.stack(steps, dim=2).permute(0, 1, 4, 2, 3)
+
+
+def tube_histograms(pools: Tensor, path: Tensor, cells: Sequence[int]) -> dict[str, Tensor]:
+    """HOG, HOF and MBH of the 2x2 cells around each path, in each third of its length.
+
+    Args:
+        pools: ``(S, T, h, w, DEPTH)`` from ``cell_histograms`` with cells of one pool.
+        path: ``(S, F, N, length + 1, 2)`` from :func:`follow`.
+        cells: The sides of the cells in pools, which the ``N`` tracks take in turn.
+
+    Returns:
+        By channel ``(S, F, N, 3 * 4 * bins)``: square roots of shares, by time cell, y, x and bin.
+    """
+    stretches, starts, count, length = *path.shape[:3], path.shape[3] - 1
+    s, first, t = (torch.arange(n, device=path.device) for n in (stretches, starts, length))
+    frame = s[:, None, None, None] * pools.shape[1] + first[:, None, None] + t
+    tubes = pools.new_empty(stretches, starts, count, TIME_CELLS, 4, DEPTH)
+    for turn, cell in enumerate(cells):
+        sums = window_sums(window_sums(pools, 2, cell), 3, cell)
+        height, width = sums.shape[2:4]
+        x, y = (path[:, :, turn :: len(cells), :-1] / POOL - cell).round().long().clamp(min=0).unbind(-1)
+        corner = (frame * height + y.clamp(max=height - 1 - cell)) * width + x.clamp(max=width - 1 - cell)
+        rows = corner.unflatten(-1, (TIME_CELLS, 1, -1)) + cell * corner.new_tensor(
+            [[0], [1], [width], [width + 1]]
+        )
+        means = F.embedding_bag(rows.flatten(0, -2), sums.reshape(-1, DEPTH), mode="sum")
+        tubes[:, :, turn :: len(cells)] = means.view(*rows.shape[:-1], DEPTH) / (
+            (cell * POOL) ** 2 * rows.shape[-1]
+        )
+    channels = zip(CHANNEL_BINS.items(), tubes.split(SLOTS, dim=-1), strict=True)
+    return {
+        name: root_shares(slots[..., :bins].flatten(-2) + BIN_FLOOR).flatten(-2)
+        for (name, bins), slots in channels
+    }
+
+
+def mirrored(channel: str, descriptors: Tensor) -> Tensor:
+    """What :func:`tube_histograms` gives for ``hog``, ``mbhx`` or ``mbhy`` in the mirrored video."""
+    # Mirroring negates x derivatives; in MBHx it also negates the flow itself.
+    turn = 0 if channel == "mbhx" else BINS // 2
+    return descriptors.unflatten(-1, (-1, 2, BINS)).flip(-1, -2).roll(turn + 1, -1).flatten(-3)
+
+
+def root_shares(histograms: Tensor) -> Tensor:
+    """Square roots of each bin's share, along the last axis: distances are then Hellinger's."""
+    return (histograms / histograms.sum(-1, keepdim=True)).sqrt_()
+
+
+def step_shape(steps: Tensor) -> Tensor:
+    """``(..., length, 2)`` steps as shares of the path's length, and the logarithm of its speed."""
+    travelled = torch.hypot(*steps.unbind(-1)).sum(-1, keepdim=True)
+    speed = (travelled / steps.shape[-2] + 0.2).log() / 2
+    return torch.cat([3 * steps.flatten(-2) / (travelled + 0.5), speed], dim=-1)

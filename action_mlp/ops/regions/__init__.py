@@ -1,0 +1,1 @@
+"""Superpixels, saliency, and their merging into boxes."""

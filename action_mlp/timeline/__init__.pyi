@@ -1,0 +1,1 @@
+from .labelling import LabelledSegment as LabelledSegment
