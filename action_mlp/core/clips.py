@@ -45,6 +45,7 @@ class Segment:
     path: Path
     start: int = 0
     stop: int | None = None
+    fps: float | None = None  # for a source that has no rate of its own: images, raw streams
 
     def __str__(self) -> str:
         whole = self.start == 0 and self.stop is None

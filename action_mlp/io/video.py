@@ -82,7 +82,7 @@ class _Display:
         return torch.from_numpy(np.ascontiguousarray(pixels)[None].transpose(0, 3, 1, 2))
 
 
-def decode(path: str | os.PathLike[str]) -> Iterator[Piece]:
+def decode(path: str | os.PathLike[str], fps: float | None = None) -> Iterator[Piece]:
     """Stream a video as pieces of one frame each: upright, with square pixels, and all of one size.
 
     A frame is converted to RGB only if its ``frames`` is asked for.
@@ -92,7 +92,7 @@ def decode(path: str | os.PathLike[str]) -> Iterator[Piece]:
     """
     path = Path(path)
     if os.path.isdir(path):  # noqa: PTH112  # Path's raises on long names
-        yield from _images(path)
+        yield from _images(path, fps or DEFAULT_FPS)
         return
     with opened(path) as stream:
         fps, packets = rate_and_packets(stream)
@@ -109,10 +109,10 @@ def decode(path: str | os.PathLike[str]) -> Iterator[Piece]:
 
 def pieces_of(video: Segment | Clip) -> Iterator[Piece]:
     """All of the recording that a video is, or is a part of."""
-    return iter([video]) if isinstance(video, Clip) else decode(video.path)
+    return iter([video]) if isinstance(video, Clip) else decode(video.path, video.fps)
 
 
-def _images(folder: Path) -> Iterator[Piece]:
+def _images(folder: Path, fps: float) -> Iterator[Piece]:
     size = None
 
     def pixels(file: Path) -> Tensor:
@@ -132,15 +132,15 @@ def _images(folder: Path) -> Iterator[Piece]:
         return image if image.shape[2:] == size else interpolate(image, size, mode="bilinear", antialias=True)
 
     first, *others = frame_files(folder)
-    yield Clip(pixels(first), DEFAULT_FPS)  # sets the size, whichever frames are asked for
-    yield from (_LazyFrame(partial(pixels, file), DEFAULT_FPS) for file in others)
+    yield Clip(pixels(first), fps)  # sets the size, whichever frames are asked for
+    yield from (_LazyFrame(partial(pixels, file), fps) for file in others)
 
 
-def frame_edges(path: str | os.PathLike[str]) -> list[float]:
+def frame_edges(path: str | os.PathLike[str], fps: float | None = None) -> list[float]:
     """When each frame begins and the last one ends, in seconds from the first. Decodes nothing."""
     path = Path(path)
     if os.path.isdir(path):  # noqa: PTH112
-        return [i / DEFAULT_FPS for i in range(len(frame_files(path)) + 1)]
+        return [i / (fps or DEFAULT_FPS) for i in range(len(frame_files(path)) + 1)]
     with opened(path) as stream:
         fps, packets = rate_and_packets(stream)
         starts = [i / fps if at is None else at for i, at in enumerate(start_times(stream, packets))]
@@ -149,10 +149,12 @@ def frame_edges(path: str | os.PathLike[str]) -> list[float]:
     return [*starts, starts[-1] + 1 / fps]
 
 
-def read_video(path: str | os.PathLike[str], start: int = 0, stop: int | None = None) -> Clip:
+def read_video(
+    path: str | os.PathLike[str], start: int = 0, stop: int | None = None, fps: float | None = None
+) -> Clip:
     """Read a video, or its frames ``[start:stop]``, at its own size, as ``(T, 3, H, W)`` uint8 RGB."""
     require_not_negative(start=start, stop=stop or 0)
-    frames = list(islice(decode(path), start, stop))
+    frames = list(islice(decode(path, fps), start, stop))
     if not frames:
         raise VideoError(path, f"has no frames in [{start}:{stop}]")
     return Clip(torch.cat([frame.frames for frame in frames]), frames[0].fps)
