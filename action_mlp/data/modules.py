@@ -10,7 +10,7 @@ from lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
 from action_mlp._util.errors import InputError, require_choice, require_positive
-from action_mlp.core.clips import Clip
+from action_mlp.core.clips import Clip, Segment
 from action_mlp.data import protocols
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.copies import with_copies_marked
@@ -50,7 +50,8 @@ class ClipDataModule(LightningDataModule):
     """A data set of labelled clips. Subclasses say how to find them.
 
     After :meth:`setup`, ``clips`` lists them and ``group_source`` says where their groups came from.
-    ``background_label`` names the class of other movement, if there is one.
+    ``background_label`` names the class of other movement, if there is one, and ``reviewed`` lists the
+    spans in which everything that happens is labelled.
 
     Args:
         root: Where the clips are.
@@ -71,6 +72,7 @@ class ClipDataModule(LightningDataModule):
         self.clips: list[LabelledClip] = []
         self.group_source: str | None = None
         self.background_label: str | None = None
+        self.reviewed: list[Segment] = []
 
     def find(self, root: Path) -> list[LabelledClip]:
         raise NotImplementedError
@@ -170,6 +172,7 @@ class FolderDataModule(ClipDataModule):
         super().setup(stage)
         if self.background_label is None:
             return
+        self.reviewed = list(dict.fromkeys(replace(clip.video, start=0, stop=None) for clip in self.clips))
         self.clips += gap_clips(self.clips, self.background_label)
         if self.background_label not in self.classes:
             raise InputError(
