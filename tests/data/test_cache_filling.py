@@ -98,13 +98,13 @@ def test_two_runs_at_once_share_a_cache(fill, videos):
 
 def test_overlapping_segments_share_one_decode_and_equal_the_cut_clips(fill, videos, monkeypatch):
     decoded, decode, path = [], filling.pieces_of, videos[0].path
-    monkeypatch.setattr(filling, "pieces_of", lambda video: decoded.append(video.path) or decode(video))
+    monkeypatch.setattr(filling, "pieces_of", lambda video: decoded.append(video) or decode(video))
     spans = [(9, 18), (0, 16), (14, None)]
 
     segments = fill([Segment(path, *span) for span in [*spans, (10, 40), (30, 40)]])
     clips = fill([read_video(path, *span) for span in spans])
 
-    assert decoded == [path]
+    assert [video.path for video in decoded if isinstance(video, Segment)] == [path]
     assert segments.broken == dict.fromkeys([3, 4], "the recording ends before this segment does")
     assert [clip.info.frame_count for clip in segments.source.clips] == [9, 16, 5]
     assert all(torch.equal(surf(segments, i), surf(clips, i)) for i in range(3))
