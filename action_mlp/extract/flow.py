@@ -1,6 +1,7 @@
 """Optical flow stages."""
 
 import math
+import threading
 from collections.abc import Callable
 
 import cv2
@@ -15,9 +16,11 @@ from action_mlp._util.errors import (
     require_odd,
     require_positive,
 )
+from action_mlp._util.threads import on_host_threads
 from action_mlp.core.stage import Stage
 from action_mlp.ops.image.planes import gaussian_taps, wants_gradient
 from action_mlp.ops.image.pyramid import HALF_OCTAVE, half_octaves, level_scales, plane_size
+from action_mlp.ops.image.soft import refuse_gradient
 from action_mlp.ops.motion.farneback import farneback
 
 MIN_LEVEL_PX = 32  # Farnebäck builds no level with a shorter side
@@ -25,10 +28,18 @@ DIS_PRESETS = ("ultrafast", "fast", "medium")  # in the order of OpenCV's consta
 
 
 class Flow(Stage):
-    """Dense optical flow between consecutive frames. A pair's flow depends on that pair alone."""
+    """Dense optical flow between consecutive frames. A pair's flow depends on that pair alone.
+
+    Example:
+        >>> class Still(Flow):
+        ...     def forward(self, grey):
+        ...         return torch.stack([0 * grey[..., 1:, :, :]] * 2, dim=-3)
+        >>> Still().at_levels(torch.rand(3, 48, 64), 2)[1].shape
+        torch.Size([2, 2, 34, 45])
+    """
 
     def forward(self, grey: Tensor) -> Tensor:
-        """``(T, H, W)`` grey levels 0..255 to ``(T - 1, 2, H, W)`` as ``(dx, dy)`` in pixels, y down."""
+        """``(..., T, H, W)`` grey levels 0..255 to ``(..., T - 1, 2, H, W)``: ``(dx, dy)`` px, y down."""
         raise NotImplementedError
 
     def at_levels(self, grey: Tensor, count: int) -> list[Tensor]:
@@ -49,6 +60,13 @@ class Farneback(Flow):
         poly_n: The radius of the polynomial fit.
         poly_sigma: The width of that fit's Gaussian weights.
         gaussian: Weight the window with a Gaussian instead of evenly.
+
+    Example:
+        >>> scene = torch.rand(2, 1, 48, 66, generator=torch.Generator().manual_seed(0)) * 255
+        >>> clips = torch.cat([scene[..., 2:], scene[..., :-2]], dim=1)  # 2 px to the right
+        >>> flow = Farneback()(clips)
+        >>> flow.shape, round(flow[:, :, 0].median().item())
+        (torch.Size([2, 1, 2, 48, 64]), 2)
     """
 
     def __init__(
@@ -79,11 +97,15 @@ class Farneback(Flow):
         self.poly_sigma = poly_sigma
         self.gaussian = gaussian
 
+    @property
+    def differentiable(self) -> bool:
+        return self.backend != "opencv"
+
     def forward(self, grey: Tensor) -> Tensor:
         _check_frames(grey)
         needs_torch = grey.device.type != "cpu" or wants_gradient(grey)
         if self.backend == "opencv" or (self.backend == "auto" and not needs_torch):
-            return _on_host(grey, self._opencv_pair)
+            return _on_host(grey, self._opencv_pair, "Farneback with backend=opencv")
         return farneback(
             _floating(grey),
             scales=level_scales(plane_size(grey), 1 / self.pyr_scale, self.levels + 1, MIN_LEVEL_PX) or [1.0],
@@ -109,6 +131,10 @@ class PyramidFarneback(Flow):
         median_px: The side of the median filter, odd; 1 is none.
 
     The other settings are those of :class:`Farneback`.
+
+    Example:
+        >>> [level.shape for level in PyramidFarneback().at_levels(torch.zeros(3, 48, 64), 2)]
+        [torch.Size([2, 2, 48, 64]), torch.Size([2, 2, 34, 45])]
     """
 
     def __init__(
@@ -130,6 +156,10 @@ class PyramidFarneback(Flow):
         self.poly_n = poly_n
         self.poly_sigma = poly_sigma
         self.median_px = median_px
+
+    @property
+    def differentiable(self) -> bool:
+        return True
 
     def forward(self, grey: Tensor) -> Tensor:
         return self.at_levels(grey, 1)[0]
@@ -154,10 +184,11 @@ class _InverseSearch(Flow):
 
     def forward(self, grey: Tensor) -> Tensor:
         _check_frames(grey)
-        solver = self._solver()  # it holds scratch buffers, so concurrent calls must not share one
+        own = threading.local()  # a solver holds scratch buffers, so threads must not share one
+        own.solver = self._solver()
         # On a frame too small for its finest level, OpenCV rewrites its settings, fails or crashes.
         height, width = plane_size(grey)
-        short = solver.getPatchSize() << solver.getFinestScale()
+        short = own.solver.getPatchSize() << own.solver.getFinestScale()
         long = math.ceil(2 * math.sqrt(2) * short)
         extra_rows = max(0, (long if height > width else short) - height)
         extra_columns = max(0, (short if height > width else long) - width)
@@ -167,9 +198,11 @@ class _InverseSearch(Flow):
                 cv2.copyMakeBorder(frame, 0, extra_rows, 0, extra_columns, cv2.BORDER_REPLICATE)
                 for frame in pair
             )
-            return solver.calc(first, second, None)[:height, :width]  # type: ignore[call-overload]
+            if not hasattr(own, "solver"):
+                own.solver = self._solver()
+            return own.solver.calc(first, second, None)[:height, :width]
 
-        return _on_host(grey, pair_flow)
+        return _on_host(grey, pair_flow, "DIS")
 
 
 class DIS(_InverseSearch):
@@ -177,6 +210,10 @@ class DIS(_InverseSearch):
 
     Args:
         preset: ``"ultrafast"`` and ``"fast"`` work at a quarter of the frame's side, ``"medium"`` at half.
+
+    Example:
+        >>> DIS()(torch.zeros(4, 3, 48, 64)).shape  # four clips of three frames
+        torch.Size([4, 2, 2, 48, 64])
     """
 
     def __init__(self, *, preset: str = "fast") -> None:
@@ -195,6 +232,10 @@ class SharpDIS(_InverseSearch):
         finest_level: How often the frame is halved for the last search; 0 is full size.
         stride_px: The spacing of the 8 px patches on each level, below 8.
         iterations: Descent steps for each patch.
+
+    Example:
+        >>> SharpDIS()(torch.zeros(3, 48, 64)).shape
+        torch.Size([2, 2, 48, 64])
     """
 
     def __init__(self, *, finest_level: int = 1, stride_px: int = 3, iterations: int = 6) -> None:
@@ -215,12 +256,18 @@ class SharpDIS(_InverseSearch):
         return solver
 
 
-def _on_host(grey: Tensor, pair_flow: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Tensor:
-    frames = grey.detach().to("cpu", torch.uint8).contiguous().numpy()
-    flow = np.empty((len(frames) - 1, 2, *frames.shape[1:]), np.float32)
-    for t, planes in enumerate(flow):
-        cv2.split(pair_flow(frames[t], frames[t + 1]), list(planes))
-    return torch.from_numpy(flow).to(grey.device)
+def _on_host(grey: Tensor, pair_flow: Callable[[np.ndarray, np.ndarray], np.ndarray], name: str) -> Tensor:
+    frames = grey.detach().to(torch.uint8).cpu().contiguous().numpy()
+    *clips, count, height, width = frames.shape
+    flow = np.empty((*clips, count - 1, 2, height, width), np.float32)
+
+    def fill(pair: tuple[int, ...]) -> None:
+        clip, t = frames[pair[:-1]], pair[-1]
+        cv2.split(pair_flow(clip[t], clip[t + 1]), list(flow[pair]))
+
+    on_host_threads(fill, list(np.ndindex(flow.shape[:-3])))
+    why = f"{name} has no gradient: use flow=farneback with backend=auto, or detach the frames"
+    return refuse_gradient(torch.from_numpy(flow).to(grey.device), grey, why=why)
 
 
 def _gaussian_window(side: int) -> list[float]:
@@ -233,5 +280,5 @@ def _floating(grey: Tensor) -> Tensor:
 
 
 def _check_frames(grey: Tensor) -> None:
-    if grey.ndim != 3 or 0 in grey.shape:
-        raise InputError(f"flow needs (T, H, W) grey frames, at least one, got {tuple(grey.shape)}")
+    if grey.ndim < 3 or 0 in grey.shape:
+        raise InputError(f"flow needs (..., T, H, W) grey frames, at least one, got {tuple(grey.shape)}")

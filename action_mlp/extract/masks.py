@@ -13,8 +13,8 @@ FLOWS_PER_MASK = 3
 
 @dataclass(frozen=True)
 class Masks:
-    values: Tensor  # (T, H, W), 0..1
-    noisy: Tensor  # (T,) bool: all three base masks were noisy
+    values: Tensor  # (..., T, H, W), 0..1
+    noisy: Tensor  # (..., T) bool: all three base masks were noisy
 
 
 class BaseMasks(Stage):
@@ -27,8 +27,12 @@ class BaseMasks(Stage):
         self.threshold_px = threshold_px
         self.temperature = temperature
 
+    @property
+    def differentiable(self) -> bool:
+        return self.temperature > 0
+
     def forward(self, flow: Tensor) -> Tensor:
-        """``(T, 2, H, W)`` to ``(T, H, W)``."""
+        """``(..., T, 2, H, W)`` to ``(..., T, H, W)``."""
         return base_masks(flow, self.threshold_px, self.temperature)
 
 
@@ -58,9 +62,13 @@ class MotionMasks(Stage):
         self.sigmas = sigmas
         self.temperature = temperature
 
+    @property
+    def differentiable(self) -> bool:
+        return self.temperature > 0
+
     def forward(self, flow: Tensor, stride: int = 1) -> Masks:
-        """``(T, 2, H, W)``, T at least 3, to every ``stride``-th of its ``T - 2`` masks."""
+        """``(..., T, 2, H, W)``, T at least 3, to every ``stride``-th of its ``T - 2`` masks."""
         base = base_masks(flow, self.threshold_px, self.temperature)
-        triples = base.unfold(0, FLOWS_PER_MASK, stride).movedim(-1, 1)
+        triples = base.unfold(-3, FLOWS_PER_MASK, stride).movedim(-1, -3)
         united, noisy = motion_masks(triples, self.noisy_fraction, self.temperature)
         return Masks(remove_outliers(united, self.window, self.sigmas, self.temperature), noisy)

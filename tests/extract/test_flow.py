@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from action_mlp._util.errors import InputError
-from action_mlp._util.threads import single_threaded
+from action_mlp._util.threads import host_threads, single_threaded
 from action_mlp.extract.flow import DIS, Farneback, PyramidFarneback, SharpDIS
 from action_mlp.io.video import read_video
 from action_mlp.ops.image.levels import to_grey
@@ -79,7 +79,6 @@ def test_auto_takes_torch_only_when_gradients_are_wanted():
     grey = panning(2, 40, 48).requires_grad_()
 
     assert Farneback()(grey).requires_grad
-    assert not DIS()(grey).requires_grad
     with torch.no_grad():
         assert torch.equal(Farneback()(grey), Farneback(backend="opencv")(grey))
 
@@ -159,6 +158,37 @@ def test_bad_settings_are_refused_by_name(stage, name, value):
 
 
 @every_stage
-def test_colour_frames_are_refused(stage):
-    with pytest.raises(InputError, match=r"\(2, 3, 8, 8\)"):
-        stage(torch.zeros(2, 3, 8, 8))
+def test_a_lone_frame_without_a_time_axis_is_refused(stage):
+    with pytest.raises(InputError, match=r"\(8, 9\)"):
+        stage(torch.zeros(8, 9))
+
+
+@every_stage
+def test_clips_of_a_batch_get_the_flow_that_they_get_alone(stage, device):
+    clips = torch.stack([panning(3, 40, 56, dx=dx) for dx in range(-3, 3)]).to(device)
+
+    with host_threads(2):
+        together = stage(clips.unflatten(0, (2, 3)))
+
+    torch.testing.assert_close(together.flatten(0, 1), torch.stack([stage(clip) for clip in clips]))
+    assert stage(clips[:, :1]).shape == (6, 0, 2, 40, 56)
+
+
+@every_stage
+def test_a_flow_gives_its_whole_gradient_or_raises(stage):
+    grey = panning(2, 40, 48).requires_grad_()
+    loss = flow_speed(stage(grey)).sum() + grey.sum()
+
+    if stage.differentiable:
+        assert (torch.autograd.grad(loss, grey)[0] != 1).any()
+    else:
+        with pytest.raises(InputError, match="has no gradient"):
+            loss.backward()
+
+
+def test_taps_first_used_for_inference_still_serve_gradients():
+    stage, grey = Farneback(backend="torch", poly_sigma=1.23), panning(2, 20, 24).double()
+    with torch.inference_mode():
+        stage(grey)
+
+    assert torch.autograd.grad(stage(grey.requires_grad_()).sum(), grey)[0].any()

@@ -5,23 +5,23 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from action_mlp.ops.image.planes import each_plane
+
 
 def integral_image(images: Tensor) -> Tensor:
-    """``(B, H, W)`` floats to ``(B, H + 1, W + 1)``: entry (y, x) sums all pixels above y and left of x."""
+    """``(..., H, W)`` floats to ``(..., H + 1, W + 1)``: entry (y, x) sums all above y and left of x."""
     if images.device.type != "cpu" or images.requires_grad:
         return F.pad(images, (1, 0, 1, 0)).cumsum(-1).cumsum(-2)
-    sums = images.new_empty(len(images), images.shape[1] + 1, images.shape[2] + 1)
     depth = cv2.CV_64F if images.dtype == torch.float64 else cv2.CV_32F
-    for image, out in zip(images.contiguous().numpy(), sums.numpy(), strict=True):
-        cv2.integral(image, out, depth)
-    return sums
+    size = images.shape[-2] + 1, images.shape[-1] + 1
+    return each_plane(images, lambda image, sums: cv2.integral(image, sums, depth), size)
 
 
 def window_sums(images: Tensor, side: int) -> Tensor:
-    """Sum ``(B, H, W)`` over the odd ``side`` x ``side`` window around each pixel, zero outside."""
+    """Sum ``(..., H, W)`` over the odd ``side`` x ``side`` window around each pixel, zero outside."""
     sums = integral_image(F.pad(images, (side // 2,) * 4))
-    rows = sums[:, side:] - sums[:, :-side]
-    return rows[:, :, side:] - rows[:, :, :-side]
+    rows = sums[..., side:, :] - sums[..., :-side, :]
+    return rows[..., side:] - rows[..., :-side]
 
 
 def window_sums_at(images: Tensor, side: int, index: Tensor, xy: Tensor) -> Tensor:

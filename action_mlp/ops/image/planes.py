@@ -6,6 +6,7 @@ for the same step runs instead: it is several times faster and agrees within rou
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -13,6 +14,28 @@ import torch
 import torch.nn.functional as F
 from kornia.filters import median_blur
 from torch import Tensor
+
+_SLICE_PIXELS = 320 * 240  # of one clip: so many stay in a processor's cache
+
+
+def constant(values: Sequence[float], like: Tensor) -> Tensor:
+    """``values`` in the dtype and on the device of ``like``. They are uploaded once: never change them."""
+    return _uploaded(tuple(values), like.dtype, like.device)
+
+
+@lru_cache(maxsize=256)
+def _uploaded(values: tuple[float, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):  # a later call may want gradients
+        return torch.tensor(values, dtype=dtype, device=device)
+
+
+def planes_at_once(planes: Tensor, frames: int = 1) -> int:
+    """How many of each clip's ``(..., H, W)`` planes have the pixels of so many 320x240 ``frames``.
+
+    Dense steps go through time in such slices, all clips of a batch together. So the batch size, and
+    not the device, decides how much an operator is given and how much memory it takes.
+    """
+    return max(1, frames * _SLICE_PIXELS // (planes.shape[-2] * planes.shape[-1]))
 
 
 def wants_gradient(values: Tensor) -> bool:
@@ -44,12 +67,12 @@ def separable(
     if suits_opencv(planes):
         taps = np.array(across, np.float32), np.array(down, np.float32)
         border = cv2.BORDER_REFLECT_101 if mirror else cv2.BORDER_REPLICATE
-        return _each(planes, lambda src, dst: cv2.sepFilter2D(src, -1, *taps, dst, borderType=border))
+        return each_plane(planes, lambda src, dst: cv2.sepFilter2D(src, -1, *taps, dst, borderType=border))
     stack = planes.reshape(1, -1, height, width)
     count = stack.shape[1]
     stack = F.pad(stack, (pad_x, pad_x, pad_y, pad_y), mode="reflect" if mirror else "replicate")
-    stack = F.conv2d(stack, planes.new_tensor(down)[:, None].expand(count, 1, -1, 1), groups=count)
-    stack = F.conv2d(stack, planes.new_tensor(across).expand(count, 1, 1, -1), groups=count)
+    stack = F.conv2d(stack, constant(down, planes)[:, None].expand(count, 1, -1, 1), groups=count)
+    stack = F.conv2d(stack, constant(across, planes).expand(count, 1, 1, -1), groups=count)
     return stack.reshape(planes.shape)
 
 
@@ -58,7 +81,7 @@ def bilinear(planes: Tensor, size: tuple[int, int]) -> Tensor:
     if planes.shape[-2:] == size:
         return planes
     if suits_opencv(planes):
-        return _each(planes, lambda src, dst: cv2.resize(src, size[::-1], dst), size)
+        return each_plane(planes, lambda src, dst: cv2.resize(src, size[::-1], dst), size)
     stack = planes.reshape(-1, 1, *planes.shape[-2:])
     return F.interpolate(stack, size, mode="bilinear").reshape(*planes.shape[:-2], *size)
 
@@ -68,7 +91,7 @@ def median(planes: Tensor, side: int) -> Tensor:
     if side == 1:
         return planes
     if suits_opencv(planes) and side <= 5:  # OpenCV's larger windows take 8-bit input only
-        return _each(planes, lambda src, dst: cv2.medianBlur(src, side, dst))
+        return each_plane(planes, lambda src, dst: cv2.medianBlur(src, side, dst))
     stack = planes.reshape(-1, 1, *planes.shape[-2:])
     return median_blur(stack, side, border_type="replicate").reshape(planes.shape)
 
@@ -76,7 +99,7 @@ def median(planes: Tensor, side: int) -> Tensor:
 def corner_strength(grey: Tensor) -> Tensor:
     """The smaller eigenvalue of the structure tensor (3x3 Sobel, 3x3 block) of ``(..., H, W)``."""
     if suits_opencv(grey):
-        return _each(grey, lambda src, dst: cv2.cornerMinEigenVal(src, 3, dst))
+        return each_plane(grey, lambda src, dst: cv2.cornerMinEigenVal(src, 3, dst))
     slope, smooth, block = (-1.0, 0.0, 1.0), (1 / 12, 2 / 12, 1 / 12), (1.0, 1.0, 1.0)
     dx, dy = separable(grey, slope, smooth, mirror=True), separable(grey, smooth, slope, mirror=True)
     xx, xy, yy = separable(torch.stack([dx * dx, dx * dy, dy * dy]), block, block, mirror=True)
@@ -102,9 +125,10 @@ def _arrays(planes: Tensor) -> np.ndarray:
     return planes.detach().contiguous().numpy().reshape(-1, *planes.shape[-2:])
 
 
-def _each(
+def each_plane(
     planes: Tensor, write: Callable[[np.ndarray, np.ndarray], object], size: tuple[int, int] | None = None
 ) -> Tensor:
+    """Let an OpenCV routine ``write(source, result)`` each plane of a CPU tensor."""
     results = planes.new_empty(*planes.shape[:-2], *(size or planes.shape[-2:]))
     for source, result in zip(_arrays(planes), _arrays(results), strict=True):
         write(source, result)

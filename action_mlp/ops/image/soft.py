@@ -1,7 +1,32 @@
-"""Hard steps that turn smooth above temperature zero."""
+"""Hard steps that turn smooth above temperature zero, and steps that have no gradient at all."""
+
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
+
+from action_mlp._util.errors import InputError
+
+
+class _Refusal(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, why: str, result: Tensor, *sources: Tensor) -> Tensor:
+        ctx.why = why
+        return result.clone()  # a view could not be changed in place
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> NoReturn:
+        raise InputError(ctx.why)
+
+
+def refuse_gradient(result: Tensor, *sources: Tensor, why: str) -> Tensor:
+    """Tie a float ``result`` to the ``sources`` that it was computed from outside autograd.
+
+    A backward pass through it then raises ``why``, instead of handing the sources a part of their gradient.
+    """
+    if torch.is_grad_enabled() and any(source.requires_grad for source in sources):
+        result = _Refusal.apply(why, result, *sources)  # type: ignore[no-untyped-call]
+    return result
 
 
 def above(values: Tensor, threshold: Tensor | float, temperature: float = 0.0) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from action_mlp.ops.image.planes import bilinear, gaussian_taps, median, separable
+from action_mlp.ops.image.planes import bilinear, constant, gaussian_taps, median, planes_at_once, separable
 from action_mlp.ops.image.pyramid import level_size, plane_size
 
 BORDER_WEIGHTS = (0.14, 0.14, 0.4472, 0.4472, 0.4472)  # from the edge inwards
@@ -26,7 +26,7 @@ def farneback(
     """Estimate the flow between consecutive frames, from the coarsest level to the finest.
 
     Args:
-        grey: ``(T, H, W)`` float grey levels 0..255.
+        grey: ``(..., T, H, W)`` float grey levels 0..255.
         scales: How many times smaller than the frame each level is, ascending.
         window: The taps, along either axis, over which a displacement is taken to be constant.
         iterations: Updates at each level.
@@ -35,37 +35,36 @@ def farneback(
         median_px: Side of a median filter on each level's result; 1 is none.
 
     Returns:
-        For each scale, ``(T - 1, 2, h, w)`` as ``(dx, dy)`` in that level's pixels, y down.
+        For each scale, ``(..., T - 1, 2, h, w)`` as ``(dx, dy)`` in that level's pixels, y down.
     """
     sizes = [level_size(plane_size(grey), scale) for scale in scales]
-    if len(grey) < 2:
-        return [grey.new_zeros(0, 2, *size) for size in sizes]
+    *clips, frames = grey.shape[:-2]
+    if frames < 2:
+        return [grey.new_zeros(*clips, 0, 2, *size) for size in sizes]
+    grey = grey.reshape(-1, *grey.shape[-3:]).transpose(0, 1)  # time first, so that its slices are whole
     flows: list[Tensor] = []
     for level in reversed(range(len(scales))):
         image = bilinear(_antialias(grey, scales[level]), sizes[level])
-        polynomials = expand_polynomials(image, poly_radius, poly_sigma)
+        polynomials = expand_polynomials(image, poly_radius, poly_sigma).flatten(0, 1)
         if flows:
             flow = bilinear(flows[0], sizes[level]) * (scales[level + 1] / scales[level])
         else:
-            flow = grey.new_zeros(len(grey) - 1, 2, *sizes[level])
-        # A CPU is fastest on one pair at a time, which stays in its cache.
-        batch = 1 if grey.device.type == "cpu" else len(flow)
-        pairs = zip(
-            polynomials[:-1].split(batch), polynomials[1:].split(batch), flow.split(batch), strict=True
-        )
+            flow = grey.new_zeros((frames - 1) * grey.shape[1], 2, *sizes[level])
+        parts = polynomials[: len(flow)], polynomials[-len(flow) :], flow
+        pairs = zip(*(part.split(planes_at_once(flow) * grey.shape[1]) for part in parts), strict=True)
         flow = torch.cat([_refine(*pair, window, iterations) for pair in pairs])
         flows.insert(0, median(flow, median_px))
-    return flows
+    return [flow.unflatten(0, (frames - 1, *clips)).movedim(0, -4) for flow in flows]
 
 
 def expand_polynomials(grey: Tensor, radius: int, sigma: float) -> Tensor:
     """Fit ``pᵀAp + bᵀp + c`` around each pixel by Gaussian-weighted least squares.
 
     Args:
-        grey: ``(T, H, W)``; borders are replicated.
+        grey: ``(..., H, W)``; borders are replicated.
 
     Returns:
-        ``(T, 5, H, W)``: ``b_x, b_y, A_xx, A_yy, A_xy``.
+        ``(..., 5, H, W)``: ``b_x, b_y, A_xx, A_yy, A_xy``.
     """
     smooth = gaussian_taps(radius, sigma)
     taps = list(zip(range(-radius, radius + 1), smooth, strict=True))
@@ -75,7 +74,7 @@ def expand_polynomials(grey: Tensor, radius: int, sigma: float) -> Tensor:
     curve = [weight * (x * x - second) / (fourth - second**2) for x, weight in taps]
     half_slope = [tap / 2 for tap in slope]
     filters = (slope, smooth), (smooth, slope), (curve, smooth), (smooth, curve), (half_slope, slope)
-    return torch.stack([separable(grey, across, down) for across, down in filters], dim=1)
+    return torch.stack([separable(grey, across, down) for across, down in filters], dim=-3)
 
 
 def _antialias(grey: Tensor, scale: float) -> Tensor:
@@ -125,5 +124,5 @@ def _sample(planes: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _border_weights(positions: Tensor) -> Tensor:
-    weights = positions.new_tensor((*BORDER_WEIGHTS, 1.0))[positions.long().clamp(max=len(BORDER_WEIGHTS))]
+    weights = F.pad(constant(BORDER_WEIGHTS, positions), (0, len(positions) - len(BORDER_WEIGHTS)), value=1.0)
     return weights * weights.flip(0)

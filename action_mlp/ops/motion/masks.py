@@ -7,7 +7,7 @@ from action_mlp.ops.image.soft import above, flow_speed, safe_sqrt
 
 
 def base_masks(flow: Tensor, threshold_px: Tensor | float, temperature: float = 0.0) -> Tensor:
-    """Mark what moves faster than the threshold: ``(T, 2, H, W)`` to ``(T, H, W)``. Temperature is in px."""
+    """Mark what moves faster than a threshold: ``(..., 2, H, W)`` to ``(..., H, W)``. Temperature in px."""
     return above(flow_speed(flow), threshold_px, temperature)
 
 
@@ -17,34 +17,34 @@ def motion_masks(
     """Unite the clean ones of three base masks. One that covers too much is noisy: the camera moved.
 
     Args:
-        base: ``(T, 3, H, W)``.
+        base: ``(..., 3, H, W)``.
         noisy_fraction: The share of the frame above which a base mask is noisy.
         temperature: Relative to ``noisy_fraction``.
 
     Returns:
-        ``(T, H, W)`` masks, and ``(T,)`` flags for those whose three base masks were all noisy.
+        ``(..., H, W)`` masks, and ``(...)`` flags for those whose three base masks were all noisy.
         These hold the third base mask, for use only if the clip is noisy throughout.
     """
     limit = noisy_fraction * base.shape[-2] * base.shape[-1]
     noisy = above(base.sum((-2, -1)) / limit, 1.0, temperature)
-    all_noisy = noisy.prod(1)
+    all_noisy = noisy.prod(-1)
     weight = 1 - noisy
-    union = base[:, 2] * (weight[:, 2] + all_noisy)[:, None, None]
+    union = base[..., 2, :, :] * (weight[..., 2] + all_noisy)[..., None, None]
     for i in range(2):
-        union = union.maximum(base[:, i] * weight[:, i, None, None])
+        union = union.maximum(base[..., i, :, :] * weight[..., i, None, None])
     return union, all_noisy > 0.5
 
 
 def motion_map_statistics(masks: Tensor, window: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Count the moving pixels around each pixel of ``(T, H, W)``.
+    """Count the moving pixels around each pixel of ``(..., H, W)``.
 
     Returns:
-        The counts ``(T, H, W)``, and their mean and population deviation over mask pixels, ``(T,)``.
+        The counts ``(..., H, W)``, and their mean and population deviation over mask pixels, ``(...)``.
     """
     counts = window_sums(masks, window)
-    area = masks.sum((1, 2)).clamp(min=1e-6)
-    mean = (masks * counts).sum((1, 2)) / area
-    variance = (masks * (counts - mean[:, None, None]).square()).sum((1, 2)) / area
+    area = masks.sum((-2, -1)).clamp(min=1e-6)
+    mean = (masks * counts).sum((-2, -1)) / area
+    variance = (masks * (counts - mean[..., None, None]).square()).sum((-2, -1)) / area
     return counts, mean, safe_sqrt(variance)
 
 
@@ -54,5 +54,5 @@ def remove_outliers(masks: Tensor, window: int, sigmas: Tensor | float, temperat
     The temperature is relative to one row of the window.
     """
     counts, mean, deviation = motion_map_statistics(masks, window)
-    floor = (mean - sigmas * deviation)[:, None, None]
+    floor = (mean - sigmas * deviation)[..., None, None]
     return masks.addcmul(masks, above(floor - counts, 0.0, temperature * window), value=-1)
