@@ -90,11 +90,11 @@ def stack_rows(parts: Sequence[Matrix]) -> Matrix:
 
 
 def times(matrix: Matrix, dense: Tensor) -> Tensor:
-    """``matrix @ dense``, in float32."""
+    """``matrix @ dense``, in the latter's precision."""
     if isinstance(matrix, Tensor):
-        return matrix.float() @ dense
+        return matrix.to(dense.dtype) @ dense
     starts = (matrix.counts.cumsum(0) - matrix.counts).int()
-    weights = matrix.values.float()
+    weights = matrix.values.to(dense.dtype)
     return F.embedding_bag(matrix.columns, dense.contiguous(), starts, mode="sum", per_sample_weights=weights)
 
 

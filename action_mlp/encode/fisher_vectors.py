@@ -1,24 +1,37 @@
 """One Fisher vector for each descriptor of some feature sets."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from action_mlp._util.errors import InputError, require_positive
 from action_mlp.core.encoded import Block, Encoded
-from action_mlp.core.features import Features
+from action_mlp.core.features import Features, FeatureSet
 from action_mlp.encode.base import Encoder, TrainingSet
-from action_mlp.ops.learning.fisher import Mixture, fisher_vector, fit_mixture, normalised
+from action_mlp.ops.learning.fisher import Mixture, fisher_vectors, fit_mixture, normalised
 
 _ROWS_A_COMPONENT = 20  # fewer rows than this cannot shape one
 _COMPONENTS_A_CLIP = 2  # more would each fit one clip, and make the clips of a class look unalike
 _SMALL = 0.1  # of a vector's mean size; the root magnifies smaller values, which would drown the evidence
 
 
+class _Channel(NamedTuple):
+    """One kind of descriptor of a batch of clips."""
+
+    name: str
+    rows: Tensor  # of all clips in turn
+    sizes: list[int]
+    weights: Tensor | None
+
+
 class FisherVectors(Encoder):
     """One row a clip, in blocks of length 1 named ``<term>/<channel>``. A set without rows gives zeros.
+
+    Rows count in proportion to their column ``weight``, if they have one.
 
     Args:
         terms: The feature set that each term is made of.
@@ -60,6 +73,10 @@ class FisherVectors(Encoder):
     def uses_labels(self) -> bool:
         return False
 
+    @property
+    def differentiable(self) -> bool:
+        return True
+
     def fit(self, training: TrainingSet) -> None:
         share = -(-self.samples // len(training.clips))
 
@@ -67,7 +84,7 @@ class FisherVectors(Encoder):
             generator = torch.Generator().manual_seed(training.seed + i)
             return {
                 name: rows[torch.randperm(len(rows), generator=generator)[:share].to(rows.device)]
-                for name, rows in self._descriptors(training.clips[i])
+                for name, rows, _, _ in self._channels([training.clips[i]])
                 if not self._is_averaged(name)
             }
 
@@ -86,17 +103,21 @@ class FisherVectors(Encoder):
             self.restore({f"{name}/{part}": values for part, values in mixture._asdict().items()})
 
     def forward(self, features: Features) -> Encoded:
+        return self.batch([features])
+
+    def batch(self, clips: Sequence[Features]) -> Encoded:
         blocks = []
-        for name, rows in self._descriptors(features):
-            vector = self._pooled(name, rows)
-            if self._is_averaged(name):
-                vector = F.normalize(vector, dim=0)
+        for channel in self._channels(clips):
+            vectors = self._pooled(channel)
+            if self._is_averaged(channel.name):
+                vectors = F.normalize(vectors, dim=1)
             else:
-                vector = normalised(vector, len(self.get_buffer(f"{name}/weight")))
-            blocks.append(Block(name, vector[None].half()))
+                vectors = normalised(vectors, len(self.get_buffer(f"{channel.name}/weight")))
+            exact = vectors.requires_grad or vectors.dtype == torch.float64
+            blocks.append(Block(channel.name, vectors if exact else vectors.half()))
         if not blocks:
             raise InputError(f"Fisher vectors need descriptors, and {' and '.join(self.reads)} have none")
-        return Encoded.of_one_clip(blocks)
+        return Encoded(tuple(blocks), torch.arange(len(clips), device=vectors.device))
 
     def evidence(self, features: Features, slopes: Tensor) -> dict[str, Tensor]:
         """For each term, what each row of its set adds to the product of the encoding with ``slopes``.
@@ -106,29 +127,36 @@ class FisherVectors(Encoder):
         blocks = self(features).blocks
         parts: dict[str, Tensor] = {}
         widths = [block.values.shape[1] for block in blocks]
-        for block, slope, (name, rows) in zip(
-            blocks, slopes.split(widths), self._descriptors(features), strict=True
+        for block, slope, channel in zip(
+            blocks, slopes.split(widths), self._channels([features]), strict=True
         ):
-            weights = torch.ones(len(rows), device=rows.device, requires_grad=True)
-            if len(rows):
+            part = slope.new_ones(len(channel.rows), requires_grad=True)
+            if len(part):
                 with torch.enable_grad():
-                    pooled = self._pooled(name, rows, weights)
+                    weights = part if channel.weights is None else part * channel.weights
+                    pooled = self._pooled(channel._replace(weights=weights))[0]
                     size = pooled.detach().abs()
                     gain = block.values.to_dense()[0].abs() / size.clamp(min=_SMALL * size.mean() + 1e-12)
-                    (weights,) = torch.autograd.grad((slope * gain * pooled).sum(), weights)
-            parts[block.term] = parts.get(block.term, 0) + weights.detach()
+                    (part,) = torch.autograd.grad((slope * gain * pooled).sum(), part)
+            parts[block.term] = parts.get(block.term, 0) + part.detach()
         return parts
 
-    def _descriptors(self, features: Features) -> Iterator[tuple[str, Tensor]]:
+    def _channels(self, clips: Sequence[Features]) -> Iterator[_Channel]:
         for term, source in sorted(self.terms.items()):
-            yield from ((f"{term}/{name}", rows) for name, rows in sorted(features[source].channels.items()))
+            sets = [features[source] for features in clips]
+            joined, sizes = FeatureSet.concat(sets), [len(rows) for rows in sets]
+            for name, rows in sorted(joined.channels.items()):
+                yield _Channel(f"{term}/{name}", rows, sizes, joined.columns.get("weight"))
 
     def _is_averaged(self, name: str) -> bool:
         return name.partition("/")[0] in self.averaged
 
-    def _pooled(self, name: str, rows: Tensor, weights: Tensor | None = None) -> Tensor:
-        if self._is_averaged(name):
-            rows = F.normalize(rows.float(), dim=1)
-            return rows.sum(0) if weights is None else weights @ rows
-        mixture = Mixture(*(self.get_buffer(f"{name}/{part}") for part in Mixture._fields))
-        return fisher_vector(rows, mixture, weights)
+    def _pooled(self, channel: _Channel) -> Tensor:
+        name, rows, sizes, weights = channel
+        if not self._is_averaged(name):
+            mixture = Mixture(*(self.get_buffer(f"{name}/{part}") for part in Mixture._fields))
+            return fisher_vectors(rows, sizes, mixture, weights)
+        rows = F.normalize(rows.to(torch.promote_types(rows.dtype, torch.float32)), dim=1)
+        clip = torch.as_tensor(np.repeat(np.arange(len(sizes)), sizes), device=rows.device)
+        sums = rows.new_zeros(len(sizes), rows.shape[1])
+        return sums.index_add(0, clip, rows if weights is None else rows * weights[:, None])

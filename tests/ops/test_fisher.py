@@ -1,8 +1,10 @@
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch.distributions import Categorical, Independent, MixtureSameFamily, Normal
 
-from action_mlp.ops.learning.fisher import Mixture, fisher_vector, fit_mixture, normalised
+from action_mlp.ops.learning.fisher import Mixture, fisher_vectors, fit_mixture, normalised
 from action_mlp.ops.learning.least_squares import balance, least_squares_svm
 
 
@@ -18,11 +20,40 @@ def test_a_fisher_vector_is_the_whitened_gradient_of_the_likelihood(device):
     scale = deviation.detach() / mixture.weight.sqrt()[:, None]
     expected = torch.cat([mean.grad * scale, deviation.grad * scale / 2**0.5], dim=1).flatten()
 
-    found = fisher_vector(rows.to(device), Mixture(*(part.to(device) for part in mixture)))
+    found = fisher_vectors(rows.to(device), [2500], Mixture(*(part.to(device) for part in mixture)))[0]
 
     assert torch.allclose(found.cpu()[4:], expected, atol=1e-4)
     assert float(found[:4].sum()) == pytest.approx(1)
-    assert not normalised(fisher_vector(rows[:0], mixture), 4).any()
+    assert not normalised(fisher_vectors(rows[:0], [0], mixture), 4).any()
+
+
+@given(st.lists(st.sampled_from([0, 1, 7, 1500]), min_size=1, max_size=4))
+def test_clips_of_any_lengths_get_the_vectors_that_they_get_alone(sizes):
+    mixture = fit_mixture(torch.randn(200, 5), 4, 3, torch.Generator(), 2)
+    rows = torch.randn(sum(sizes), 5)
+
+    alone = [fisher_vectors(own, [len(own)], mixture) for own in rows.split(sizes)]
+
+    assert torch.allclose(fisher_vectors(rows, sizes, mixture), torch.cat(alone), atol=1e-4)
+
+
+def test_a_row_of_weight_two_counts_twice():
+    rows = torch.randn(200, 5)
+    mixture = fit_mixture(rows, 4, 3, torch.Generator(), 2)
+
+    weighted = fisher_vectors(rows[:3], [3], mixture, torch.tensor([2.0, 0, 1]))
+
+    assert torch.allclose(weighted, fisher_vectors(rows[[0, 0, 2]], [3], mixture), atol=1e-5)
+
+
+def test_vectors_have_true_gradients_beside_a_clip_without_rows():
+    mixture = fit_mixture(torch.randn(200, 4), 3, 2, torch.Generator(), 2)
+    inputs = [part.double().requires_grad_() for part in (torch.randn(9, 4), torch.rand(9), *mixture)]
+
+    def encoded(rows, weights, *parts):
+        return normalised(fisher_vectors(rows, [2, 0, 7], Mixture(*parts), weights), 3)
+
+    assert torch.autograd.gradcheck(encoded, inputs, fast_mode=True)
 
 
 def test_a_mixture_finds_two_clusters_on_their_axis():
@@ -42,7 +73,7 @@ def test_a_mixture_finds_two_clusters_on_their_axis():
 def test_identical_rows_give_a_finite_vector():
     mixture = fit_mixture(torch.ones(50, 3), 2, 3, torch.Generator(), 5)
 
-    assert fisher_vector(torch.randn(9, 3), mixture).isfinite().all()
+    assert fisher_vectors(torch.randn(9, 3), [9], mixture).isfinite().all()
 
 
 def test_held_out_scores_are_those_of_a_fit_without_the_fold(device):

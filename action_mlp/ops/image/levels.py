@@ -10,7 +10,12 @@ LUMA = (0.299, 0.587, 0.114)
 
 
 def round_levels(image: Tensor) -> Tensor:
-    """Round to whole grey levels, letting gradients pass as if nothing had been rounded."""
+    """Round to whole grey levels, letting gradients pass as if nothing had been rounded.
+
+    Float64 that carries a gradient is not rounded, so that finite differences agree with that gradient.
+    """
+    if _is_exact(image):
+        return image
     rounded = image.detach().round()
     return rounded + (image - image.detach()) if image.requires_grad else rounded
 
@@ -36,6 +41,8 @@ def resize(images: Tensor, size: tuple[int, int]) -> Tensor:
     def filtered(values: Tensor) -> Tensor:
         return F.interpolate(values, size, mode="bilinear", antialias=True)
 
+    if _is_exact(images):
+        return filtered(images)
     if images.device.type != "cpu":  # only CPUs filter uint8
         return round_levels(filtered(images.float())).to(images.dtype)
     packed = images.to(torch.uint8).movedim(1, -1).contiguous().movedim(-1, 1)  # channels last
@@ -51,3 +58,7 @@ def to_grey(rgb: Tensor) -> Tensor:
     dtype = rgb.dtype if rgb.is_floating_point() else torch.float32
     red, green, blue = rgb.unbind(-3)
     return round_levels(red.to(dtype) * LUMA[0] + green.to(dtype) * LUMA[1] + blue.to(dtype) * LUMA[2])
+
+
+def _is_exact(image: Tensor) -> bool:
+    return image.requires_grad and image.dtype == torch.float64

@@ -1,7 +1,9 @@
 """Gaussian mixtures with diagonal variances, and Fisher vectors (Perronnin, Sánchez and Mensink, 2010)."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -9,7 +11,8 @@ from torch import Tensor
 _VARIANCE_FLOOR = 0.01  # of the data's, along each axis
 _SHARES_WEIGHT = 0.5
 _LEAST_LOG_SHARE = -30.0  # smaller shares would be denormal numbers, which are slow
-_ROWS = 2048  # at a time on a CPU: they stay in its cache
+_ROWS = 1024  # of each clip at a time: one clip's stay in a CPU's cache
+_ROOT_FLOOR = 1e-12  # a bare root has no gradient at zero
 
 
 class Mixture(NamedTuple):
@@ -28,15 +31,15 @@ def fit_mixture(
     """Expectation-maximisation from random rows. Few rows or short ones give a smaller mixture."""
     centre = descriptors.float().mean(0)
     centred = descriptors - centre
-    axes = torch.linalg.eigh((centred.T @ centred).double()).eigenvectors.flip(1)[:, :dimensions]
-    axes = axes.float().contiguous()
+    axes = torch.linalg.eigh((centred.T @ centred).cpu().double()).eigenvectors.flip(1)[:, :dimensions]
+    axes = axes.float().contiguous().to(centre.device)
     points = centred @ axes
     spread = points.square().mean(0) + 1e-4
     mean = points[torch.randperm(len(points), generator=generator)[:components].to(points.device)]
     variance = (spread.mean() / 4).expand_as(mean)
     mixture = Mixture(centre, axes, mean, variance, torch.full_like(mean[:, 0], 1 / len(mean)))
     for _ in range(iterations):
-        count, first, second = _moments(descriptors, mixture)
+        count, first, second = (sums[0] for sums in _moments(descriptors, [len(points)], mixture))
         count = count + 1e-3
         mean = first / count
         variance = (second / count - mean.square()).maximum(_VARIANCE_FLOOR * spread)
@@ -45,49 +48,69 @@ def fit_mixture(
     return mixture
 
 
-def fisher_vector(descriptors: Tensor, mixture: Mixture, row_weights: Tensor | None = None) -> Tensor:
-    """``(K + 2 K E,)``: each Gaussian's share of ``(N, D)`` rows, then the rows' mean whitened gradients.
+def fisher_vectors(
+    descriptors: Tensor, sizes: Sequence[int], mixture: Mixture, row_weights: Tensor | None = None
+) -> Tensor:
+    """``(B, K + 2 K E)``: each Gaussian's share of a clip's rows, then their mean whitened gradients.
 
-    It is linear in ``row_weights``, ``(N,)``, which are 1 by default. No rows give zeros.
+    Args:
+        descriptors: ``(N, D)``, the rows of all clips in turn.
+        sizes: How many rows each clip has. None give zeros.
+        row_weights: ``(N,)``, 1 by default. The result is linear in them.
     """
-    count, first, second = _moments(descriptors, mixture, row_weights)
+    count, first, second = _moments(descriptors, sizes, mixture, row_weights)
     mean, variance = mixture.mean, mixture.variance
     by_mean = (first - mean * count) / variance.sqrt()
     by_deviation = ((second - 2 * mean * first + mean.square() * count) / variance - count) / 2**0.5
-    gradients = torch.cat([by_mean, by_deviation], dim=1) / mixture.weight.sqrt()[:, None]
-    return torch.cat([count[:, 0], gradients.flatten()]) / max(len(descriptors), 1)
+    gradients = torch.cat([by_mean, by_deviation], dim=2) / mixture.weight.sqrt()[:, None]
+    rows = mean.new_tensor([[max(size, 1)] for size in sizes])
+    return torch.cat([count[..., 0], gradients.flatten(1)], dim=1) / rows
 
 
-def normalised(vector: Tensor, components: int) -> Tensor:
-    """Bring a Fisher vector's shares and gradients to their signed roots, and the whole to length 1.
+def normalised(vectors: Tensor, components: int) -> Tensor:
+    """Bring Fisher vectors' shares and gradients to their signed roots, and each whole to length 1.
 
     The shares matter where a Gaussian belongs to one class, whose gradients then average zero.
     """
-    shares, gradients = map(signed_root, vector.tensor_split([components]))
-    return F.normalize(torch.cat([_SHARES_WEIGHT * shares, gradients]), dim=0)
+    shares, gradients = map(signed_root, vectors.tensor_split([components], dim=-1))
+    return F.normalize(torch.cat([_SHARES_WEIGHT * shares, gradients], dim=-1), dim=-1)
 
 
 def signed_root(vector: Tensor) -> Tensor:
     """Signed square roots, at length 1: what occurs often then counts less."""
-    return F.normalize(vector.sign() * vector.abs().sqrt(), dim=-1)
+    return F.normalize(vector * (vector.abs() + _ROOT_FLOOR).rsqrt(), dim=-1)
 
 
 def _moments(
-    descriptors: Tensor, mixture: Mixture, row_weights: Tensor | None = None
+    descriptors: Tensor, sizes: Sequence[int], mixture: Mixture, row_weights: Tensor | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Each component's share of the rows ``(K, 1)``, and its sums of them and of their squares ``(K, E)``."""
+    """Each component's share of each clip's rows ``(B, K, 1)``, and sums of them and their squares."""
     centre, axes, mean, variance, weight = mixture
     slopes = torch.cat([mean / variance, -0.5 / variance], dim=1).T
     offsets = weight.log() - (mean.square() / variance + variance.log()).sum(1) / 2
-    count, sums, shift = torch.zeros_like(weight), slopes.new_zeros(slopes.shape[::-1]), -centre @ axes
-    size = _ROWS if descriptors.is_cpu else _ROWS << 7
-    for at in range(0, len(descriptors), size):
-        points = torch.addmm(shift, descriptors[at : at + size].float(), axes)
+    shift = -centre @ axes
+    counts, sums = mean.new_zeros(len(sizes), len(mean), 1), mean.new_zeros(len(sizes), *slopes.T.shape)
+    owners, rows, used = (torch.as_tensor(part, device=mean.device) for part in _pages(sizes))
+    used = (used if row_weights is None else used * row_weights[rows]).to(mean.dtype)[..., None]
+    for at in range(0, len(owners), len(sizes)):
+        owner, row, share = (part[at : at + len(sizes)] for part in (owners, rows, used))
+        points = torch.addmm(shift, descriptors.index_select(0, row.flatten()).to(mean.dtype), axes)
         powers = torch.cat([points, points.square()], dim=1)
-        logs = torch.addmm(offsets, powers, slopes)
-        shares = logs.sub_(logs.amax(1, keepdim=True)).clamp_(min=_LEAST_LOG_SHARE).softmax(1)
-        if row_weights is not None:
-            shares = shares * row_weights[at : at + size, None]
-        count, sums = count + shares.sum(0), torch.addmm(sums, shares.T, powers)
-    first, second = sums.chunk(2, dim=1)
-    return count[:, None], first, second
+        logs = torch.addmm(offsets, powers, slopes).unflatten(0, row.shape)
+        odds = logs.sub_(logs.detach().amax(2, keepdim=True)).clamp_(min=_LEAST_LOG_SHARE).exp_()
+        share = share / odds.sum(2, keepdim=True)
+        counts.index_add_(0, owner, (share.mT @ odds).mT)
+        sums.index_add_(0, owner, odds.mT @ (powers.unflatten(0, row.shape) * share))
+    first, second = sums.chunk(2, dim=2)
+    return counts, first, second
+
+
+def _pages(sizes: Sequence[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Deal each clip's rows onto pages of one length: each page's clip, its rows, and which are real."""
+    counts, total = np.array(sizes), sum(sizes)
+    length = max(1, -(-total // max(len(sizes), -(-total // _ROWS))))
+    pages = -(-counts // length)
+    owner = np.repeat(np.arange(len(sizes)), pages)
+    place = (np.arange(len(owner)) - (pages.cumsum() - pages)[owner])[:, None] * length + np.arange(length)
+    size = counts[owner, None]
+    return owner, (counts.cumsum() - counts)[owner, None] + np.minimum(place, size - 1), place < size
