@@ -2,27 +2,21 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from action_mlp._util.errors import VideoError
 from action_mlp._util.threads import map_threads
 from action_mlp.core.clips import Clip, Label, Piece, Segment
-from action_mlp.core.features import Features
 from action_mlp.io.video import decode, frame_edges
 from action_mlp.model.chain import Chain
 from action_mlp.model.timeline_settings import TimelineSettings
-from action_mlp.timeline.smoothing import Scored, Span, smooth
-from action_mlp.timeline.windows import Step, slide
+from action_mlp.timeline.bouts import BoutFinder
 
 log = logging.getLogger(__name__)
-
-_LEAST_WINDOW = 4  # frames; fewer show no motion
 
 
 @dataclass(frozen=True)
@@ -65,6 +59,7 @@ def label_recording(
     video: Segment | Clip,
     settings: TimelineSettings,
     threshold: float,
+    batch_size: int = 1,
 ) -> list[LabelledSegment]:
     edges_s: Sequence[float]
     pieces: Iterator[Piece]
@@ -75,43 +70,16 @@ def label_recording(
     first = next(pieces)
     every = chain.extraction.preprocess.frame_step(first.fps)
     stream = chain.extraction.stream(itertools.chain([first], pieces), chain.device)
-    segments = []
+    finder = BoutFinder(
+        chain, classes, settings, first.fps / every, threshold=threshold, batch_size=batch_size
+    )
     with torch.autocast(chain.device.type, enabled=False):
-        for span in labelled_spans(chain, classes, stream, first.fps / every, settings, threshold):
-            start, stop = (min(frame * every, len(edges_s) - 1) for frame in (span.start, span.stop))
-            label = classes[span.choice]
-            segments.append(LabelledSegment(label, edges_s[start], edges_s[stop], span.score, start, stop))
+        bouts = [bout for features in stream for bout in finder.add(features)] + finder.close()
+    segments = []
+    for bout in sorted(bouts, key=lambda bout: bout.start):
+        if bout.stop is not None:
+            start, stop = (min(frame * every, len(edges_s) - 1) for frame in (bout.start, bout.stop))
+            segments.append(
+                LabelledSegment(bout.label, edges_s[start], edges_s[stop], bout.score, start, stop)
+            )
     return segments
-
-
-def labelled_spans(
-    chain: Chain,
-    classes: Sequence[Label],
-    stream: Iterable[Features],
-    rate: float,
-    settings: TimelineSettings,
-    threshold: float,
-) -> Iterator[Span]:
-    """The actions in a stream of rows, whose frames come at ``rate`` a second."""
-    longest = chain.extraction.preprocess.max_frames
-    window = min(max(round(settings.window_s * rate), _LEAST_WINDOW), longest)
-    briefest = settings.smoothing_s * rate
-    steps = slide(stream, chain.extraction, window=window, pause=round(briefest))
-    for _, stretch in groupby(steps, key=lambda step: step.stretch):
-        # A segment between two others costs two changes, so it must be about this long to pay for them.
-        spans = smooth((_scored(chain, step, threshold) for step in stretch), briefest / 2)
-        if spans[-1].stop - spans[0].start >= briefest:
-            known = (span for span in spans if span.choice < len(classes) and span.score > 0)
-            yield from (span for span in known if classes[span.choice] != settings.background)
-
-
-def _scored(chain: Chain, step: Step, threshold: float) -> Scored:
-    """The threshold competes as one more class, so no segment's mean probability is under it."""
-    scored = chain.score([chain.extraction.selected(step.window)])
-    scores, problem = scored.scores[0], scored.problems[0]
-    evidence = np.append(np.zeros(len(scores)), threshold)
-    if not problem and chain.classifier.gives_probabilities:
-        evidence[:-1] = scores.tolist()
-    elif not problem:  # margins and votes have no common scale
-        evidence[int(scores.argmax())] = 1
-    return Scored(step.start, step.stop, evidence)

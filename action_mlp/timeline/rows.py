@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import torch
 
-from action_mlp.core.features import Features, FeatureSet, Tracks
+from action_mlp.core.features import ClipInfo, Features, FeatureSet, Tracks
+from action_mlp.extract.extraction import Extraction
 
 BORROW_FRAMES = 64  # how far a window looks for a sampled frame, if it holds none
 
@@ -25,27 +26,34 @@ def reach(rows: FeatureSet) -> int:
     return rows.steps if isinstance(rows, Tracks) else 0
 
 
-def moving_frames(rows: FeatureSet) -> set[int]:
-    """The frames that have a row, or on which tracks really move."""
+def movement(rows: FeatureSet) -> dict[int, float]:
+    """By frame. Summed over all rows, it is above 0 if a frame has a row, or if tracks really move on it."""
     if not isinstance(rows, Tracks) or not len(rows):
-        return set(rows.frame.unique().tolist())
-    speed = rows.path.float().diff(dim=1).norm(dim=2).cpu()
+        return dict.fromkeys(rows.frame.unique().tolist(), 1.0)
+    speed = rows.path.cpu().double().diff(dim=1).norm(dim=2)
     frames, place = (rows.frame.cpu()[:, None] + torch.arange(-rows.steps, 0)).unique(return_inverse=True)
     surplus = (speed - _RESTING * speed.amax(1, keepdim=True)).flatten()
-    return set(frames[torch.zeros(len(frames)).index_add_(0, place.flatten(), surplus) > 0].tolist())
+    return dict(zip(frames.tolist(), place.flatten().bincount(surplus).tolist(), strict=True))
 
 
 class RecentRows:
-    """Holds what a stream has given until it is dropped. ``first`` is the stream's first item."""
+    """Holds what a stream has given until it is dropped."""
 
-    def __init__(self, first: Features, motion: set[str]) -> None:
-        self.info = first.info
-        self.empty = {name: rows[:0] for name, rows in first.sets.items()}
-        self.motion = motion
+    def __init__(self, extraction: Extraction) -> None:
+        self.motion = extraction.motion_sets
+        # By so many frames, each set's rows are ahead of the slowest one's.
+        self.ahead = {name: extraction.delay - stage.delay for name, stage in extraction.by_name.items()}
+        self.info = ClipInfo(0, 0.0, 0, 0)
+        self.empty: dict[str, FeatureSet] = {}
         self.parts: dict[str, deque[_Part]] = defaultdict(deque)
+
+    @property
+    def frame_count(self) -> int:
+        return self.info.frame_count
 
     def add(self, features: Features) -> None:
         self.info = features.info
+        self.empty = self.empty or {name: rows[rows.frame < 0] for name, rows in features.sets.items()}
         for name, rows in features.sets.items():
             if len(rows):
                 middle = rows.frame - reach(rows) // 2
@@ -56,16 +64,19 @@ class RecentRows:
             while parts and parts[0].last < frame - BORROW_FRAMES:
                 parts.popleft()
 
-    def window(self, start: int, stop: int) -> Features:
-        """The rows whose middles lie in ``[start:stop]``, as a clip that is just long enough for them."""
+    def window(self, start: int, stop: int, settled: int) -> Features:
+        """The rows whose middles lie in ``[start:stop]``, as a clip that is just long enough for them.
+
+        It borrows only rows that are sure to have arrived once those of ``settled`` frames have.
+        """
         most = max(map(reach, self.empty.values()))
         origin = max(0, start - (most - most // 2))
-        count = min(stop + most // 2, self.info.frame_count) - origin
+        count = min(stop + most // 2, self.frame_count) - origin
         sets = {}
         for name in self.empty:
             rows = self._between(name, start, stop)
             if not len(rows) and name not in self.motion:  # every training clip had some
-                rows = self._nearest(name, start, stop)
+                rows = self._nearest(name, start, stop, settled + self.ahead[name])
             sets[name] = replace(rows, frame=(rows.frame - origin).clamp(0, count - 1))
         return Features(sets, replace(self.info, frame_count=count))
 
@@ -77,8 +88,8 @@ class RecentRows:
         ]
         return FeatureSet.concat(inside or [self.empty[name]])
 
-    def _nearest(self, name: str, start: int, stop: int) -> FeatureSet:
+    def _nearest(self, name: str, start: int, stop: int, known: int) -> FeatureSet:
         frames = (frame for part in self.parts[name] for frame in part.middle.unique().tolist())
-        near = [frame for frame in frames if start - BORROW_FRAMES <= frame < stop + BORROW_FRAMES]
+        near = [at for at in frames if start - BORROW_FRAMES <= at < min(stop + BORROW_FRAMES, known)]
         frame = min(near, key=lambda frame: abs(2 * frame - start - stop), default=start)
         return self._between(name, frame, frame + 1)

@@ -1,65 +1,58 @@
-"""Turning a stretch's scores into segments: the labelling with the most evidence, less a cost a change."""
+"""Choosing a label for each step as its scores arrive: Viterbi's algorithm, with a fixed lag."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 
 
-class Scored(NamedTuple):
-    """The frames ``[start:stop]``, with a value for each class."""
+@dataclass(frozen=True)
+class Moves:
+    """What a labelling gains from each move between two steps. A bout passes through its phases in turn."""
 
-    start: int
-    stop: int
-    evidence: np.ndarray  # 0..1
+    change: np.ndarray  # (choices, choices) from the last phase of one to the first of another; or (1, 1)
+    stay: np.ndarray  # (choices, 1) in a phase; or (1, 1)
+    advance: np.ndarray  # (choices, 1) to the next phase; or (1, 1)
+    phases: int = 1
 
-
-class Span(NamedTuple):
-    start: int
-    stop: int
-    choice: int  # the index of its class
-    score: float  # the mean evidence for that class
-
-
-class _Path(NamedTuple):
-    """The best labelling that ends in one class. Paths share their past, so only changes take memory."""
-
-    start: int  # of its last span
-    choice: int
-    total_before: float  # the class's evidence before that span
-    past: "_Past | None"
+    @staticmethod
+    def at_cost(cost: float) -> "Moves":
+        """Every change costs the same."""
+        return Moves(np.full((1, 1), -cost), np.zeros((1, 1)), np.zeros((1, 1)))
 
 
-class _Past(NamedTuple):
-    last: Span
-    rest: "_Past | None"
+class Smoother:
+    """Follows the labelling with the most gain. It holds only the steps that are not decided yet."""
 
+    def __init__(self, moves: Moves) -> None:
+        self.moves = moves
+        self.totals: np.ndarray | None = None  # (choices, phases) of the best labelling that ends in each
+        self.sources: deque[np.ndarray] = deque()  # for each open step and state, the state before it
 
-def smooth(steps: Iterable[Scored], change_cost: float) -> list[Span]:
-    """Viterbi's algorithm over consecutive steps. ``change_cost`` is in frames of full evidence."""
-    paths: list[_Path] = []
-    gains = totals = np.zeros(0)
-    stop = 0
-
-    def best_so_far() -> _Past:
-        path = paths[int(gains.argmax())]
-        score = float(totals[path.choice] - path.total_before) / (stop - path.start)
-        return _Past(Span(path.start, stop, path.choice, score), path.past)
-
-    for step in steps:
-        if paths:
-            past, changed = best_so_far(), gains.max() - change_cost
-            for index in np.flatnonzero(gains < changed).tolist():
-                paths[index] = _Path(step.start, index, totals[index], past)
-            gains = np.maximum(gains, changed)
+    def add(self, gains: np.ndarray) -> None:
+        """A further step, with what each choice gains on it."""
+        moves = self.moves
+        states = np.arange(len(gains) * moves.phases).reshape(len(gains), moves.phases)
+        if self.totals is None:
+            totals, sources = np.zeros(states.shape), states
         else:
-            paths = [_Path(step.start, index, 0.0, None) for index in range(len(step.evidence))]
-            gains = totals = np.zeros(len(paths))
-        gain, stop = step.evidence * (step.stop - step.start), step.stop
-        gains, totals = gains + gain, totals + gain
+            changed = self.totals[:, -1:] + moves.change
+            arrived, origins = np.empty(states.shape), states - 1
+            arrived[:, 0], origins[:, 0] = changed.max(0), states[changed.argmax(0), -1]
+            arrived[:, 1:] = self.totals[:, :-1] + moves.advance
+            stayed = self.totals + moves.stay
+            totals, sources = np.maximum(stayed, arrived), np.where(arrived > stayed, origins, states)
+        self.totals = totals + gains[:, None] - totals.max()
+        self.sources.append(sources.ravel())
 
-    spans, rest = [], best_so_far() if paths else None
-    while rest:
-        spans.append(rest.last)
-        rest = rest.rest
-    return spans[::-1]
+    def decide(self, count: int) -> list[int]:
+        """The choices for so many of the oldest open steps, by the best labelling so far."""
+        if not count or self.totals is None:
+            return []
+        state, path = int(self.totals.argmax()), []
+        for sources in reversed(self.sources):
+            path.append(state // self.moves.phases)
+            state = int(sources[state])
+        for _ in range(count):
+            self.sources.popleft()
+        return path[::-1][:count]

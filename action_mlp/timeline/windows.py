@@ -1,29 +1,64 @@
 """Sliding a window over the stretches of a recording that move. Frames are counted after preprocessing."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from typing import NamedTuple
 
 from action_mlp._util.errors import InputError
 from action_mlp.core.features import Features
 from action_mlp.extract.extraction import Extraction
-from action_mlp.timeline.rows import RecentRows, moving_frames
-
-LATE_FRAMES = 192  # how long after a frame its rows may still arrive
+from action_mlp.model.timeline_settings import TimelineSettings
+from action_mlp.timeline.rows import RecentRows, movement
 
 _STEPS_A_WINDOW = 4
-_LEAST_PAUSE = 3  # frames; flow misses a step or two wherever a movement turns
+_LEAST_WINDOW = 4  # frames; fewer show no motion
+_LEAST_PAUSE = 3  # flow misses a step or two wherever a movement turns
+_MOST_FRAMES = 512  # of a window or a pause, whose rows are held in memory
+_LIVE_S = 0.9  # a live decision may take so much longer than a window, the extractors' delay included
+_OFFLINE_WINDOWS = 8  # later ones hardly ever change a decision
+
+
+@dataclass(frozen=True)
+class Pace:
+    """A timeline's lengths, in frames."""
+
+    window: int
+    hop: int  # of a step
+    pause: int  # so many frames without motion end a stretch
+    briefest: float  # a briefer stretch is passed over
+    lag: int  # a step is decided once the rows of so many frames from its start have arrived
+
+    @staticmethod
+    def of(settings: TimelineSettings, extraction: Extraction, rate: float, *, live: bool = False) -> "Pace":
+        """For frames that come at ``rate`` a second."""
+        longest = min(extraction.preprocess.max_frames, _MOST_FRAMES)
+        window = min(max(round(settings.window_s * rate), _LEAST_WINDOW), longest)
+        hop = max(1, round(window / _STEPS_A_WINDOW))
+        briefest = settings.smoothing_s * rate
+        pause = min(max(round(briefest), _LEAST_PAUSE), _MOST_FRAMES)
+        if live:
+            lag = max(window + int(_LIVE_S * rate) - extraction.delay, window - (window - hop) // 2)
+        else:
+            lag = _OFFLINE_WINDOWS * max(window, pause)
+        return Pace(window, hop, pause, briefest, lag)
 
 
 @dataclass(frozen=True)
 class Step:
     """The frames ``[start:stop]``, and the window around them, which never reaches past their stretch."""
 
-    stretch: int  # the first frame of the moving stretch that they lie in
     start: int
     stop: int
+    stretch: range  # the moving frames that they lie in, as far as they are known
+    made: int  # how many frames had all their rows by then
     window: Features  # before the rules about whole clips
+
+
+class Rest(NamedTuple):
+    """The end of a stretch."""
+
+    made: int
 
 
 @dataclass
@@ -33,68 +68,59 @@ class _Stretch:
     done: int  # where its next step starts
 
 
-class _Slider:
-    def __init__(self, rows: RecentRows, window: int, pause: int) -> None:
-        self.rows, self.window, self.pause = rows, window, max(pause, _LEAST_PAUSE)
-        self.hop = max(1, round(window / _STEPS_A_WINDOW))
-        self.settled = 0  # all rows of the frames before this one have arrived
-        self.moving: set[int] = set()  # of the frames from there on
-        self.stretches: deque[_Stretch] = deque()
+class Slider:
+    """Makes the steps that tile the moving stretches of what :meth:`Extraction.stream` gives.
 
-    def add(self, features: Features) -> None:
+    It goes frame by frame, so the steps do not depend on how the stream was cut into items.
+    """
+
+    def __init__(self, extraction: Extraction, pace: Pace) -> None:
+        self.pace, self.delay = pace, extraction.delay
+        self.rows = RecentRows(extraction)
+        self.settled = 0  # all rows of the frames before this one have arrived
+        self.movement: Counter[int] = Counter()  # of the frames from there on
+        self.stretch: _Stretch | None = None
+
+    def add(self, features: Features) -> Iterator[Step | Rest]:
+        """The steps whose windows this item completes."""
         self.rows.add(features)
         for name in self.rows.motion:
-            self.moving |= moving_frames(features[name])
-        if not self.rows.motion:  # the model needs no motion, so nothing counts as still
-            self.moving.update(range(self.settled, features.info.frame_count))
-        if min(self.moving, default=self.settled) < self.settled:
-            raise InputError(f"a timeline needs each frame's rows within {LATE_FRAMES} frames of it")
+            if len(features[name]) and int(features[name].frame.min()) < self.settled:
+                raise InputError(f"the rows of {name!r} come later than their extractor's delay says")
+            self.movement.update(
+                {frame: size for frame, size in movement(features[name]).items() if frame >= self.settled}
+            )
+        yield from self._settle(features.info.frame_count - self.delay)
 
-    def steps(self, *, ended: bool) -> Iterator[Step]:
-        """Those whose windows are complete by now."""
-        count = self.rows.info.frame_count
-        self._settle(count if ended else max(0, count - LATE_FRAMES))
-        if ended and self.stretches and count - self.stretches[-1].stop < self.pause:
-            self.stretches[-1].stop = count
-        while self.stretches:
-            stretch = self.stretches[0]
-            whole = ended or self.settled - stretch.stop >= self.pause
-            while stretch.done < stretch.stop - (0 if whole else self.window):
-                yield self._next(stretch)
-            if not whole:
-                break
-            self.stretches.popleft()
-        self.rows.drop_before((self.stretches[0].done if self.stretches else self.settled) - self.window)
+    def end(self) -> Iterator[Step | Rest]:
+        """The steps that are left when the stream ends."""
+        yield from self._settle(self.rows.frame_count)
+        if self.stretch:
+            self.stretch.stop = self.settled
+            yield from self._steps(self.stretch, whole=True)
 
-    def _settle(self, until: int) -> None:
-        for frame in sorted(frame for frame in self.moving if frame < until):
-            self.moving.remove(frame)
-            if self.stretches and frame - self.stretches[-1].stop < self.pause:
-                self.stretches[-1].stop = frame + 1
-            else:
-                start = 0 if frame < self.pause else frame
-                self.stretches.append(_Stretch(start, frame + 1, start))
-        self.settled = until
+    def _settle(self, until: int) -> Iterator[Step | Rest]:
+        for frame in range(self.settled, until):
+            self.settled = frame + 1
+            # A model that needs no motion takes nothing for still.
+            if self.movement.pop(frame, 0) > 0 or not self.rows.motion:
+                start = 0 if frame < self.pace.pause else frame
+                self.stretch = self.stretch or _Stretch(start, start, start)
+                self.stretch.stop = self.settled
+            if self.stretch:
+                yield from self._steps(self.stretch, self.settled - self.stretch.stop >= self.pace.pause)
+        self.rows.drop_before((self.stretch.done if self.stretch else self.settled) - self.pace.window)
 
-    def _next(self, stretch: _Stretch) -> Step:
-        start, stretch.done = stretch.done, min(stretch.done + self.hop, stretch.stop)
-        centred = start - (self.window - self.hop) // 2
-        first = max(stretch.start, min(centred, stretch.stop - self.window))
-        window = self.rows.window(first, min(first + self.window, stretch.stop))
-        return Step(stretch.start, start, stretch.done, window)
-
-
-def slide(stream: Iterable[Features], extraction: Extraction, *, window: int, pause: int) -> Iterator[Step]:
-    """Steps that tile the moving stretches of what :meth:`Extraction.stream` gives, in order.
-
-    Args:
-        window: Its length in frames.
-        pause: So many frames without motion end a stretch.
-    """
-    items = iter(stream)
-    first = next(items)
-    slider = _Slider(RecentRows(first, extraction.motion_sets), window, pause)
-    for features in chain([first], items):
-        slider.add(features)
-        yield from slider.steps(ended=False)
-    yield from slider.steps(ended=True)
+    def _steps(self, stretch: _Stretch, whole: bool) -> Iterator[Step | Rest]:
+        window, hop = self.pace.window, self.pace.hop
+        while (start := stretch.done) < stretch.stop:
+            end = max(stretch.start, start - (window - hop) // 2) + window
+            due = self.settled >= start + self.pace.lag and stretch.stop >= start + hop
+            if not (whole or due or stretch.stop >= end):
+                return
+            stretch.done, end = min(start + hop, stretch.stop), min(end, stretch.stop)
+            rows = self.rows.window(max(stretch.start, end - window), end, self.settled)
+            yield Step(start, stretch.done, range(stretch.start, stretch.stop), self.settled, rows)
+        if whole:
+            self.stretch = None
+            yield Rest(self.settled)

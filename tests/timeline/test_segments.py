@@ -1,6 +1,6 @@
 import csv
 import io
-from itertools import pairwise, product
+from itertools import pairwise, product, starmap
 from pathlib import Path
 
 import numpy as np
@@ -11,22 +11,43 @@ from hypothesis import strategies as st
 from action_mlp.timeline.formats import segments_csv, segments_vtt
 from action_mlp.timeline.labelling import LabelledSegment
 from action_mlp.timeline.metrics import Comparison, Interval, timeline_metrics
-from action_mlp.timeline.smoothing import Scored, smooth
+from action_mlp.timeline.smoothing import Moves, Smoother
 
 
 @given(st.integers(0, 999), st.floats(0, 2))
 def test_smoothing_finds_the_best_of_all_labellings(seed, cost):
-    evidence = np.random.default_rng(seed).random((6, 3))
+    gains, smoother = np.random.default_rng(seed).random((6, 3)), Smoother(Moves.at_cost(cost))
 
     def worth(labels):
-        return 2 * evidence[range(6), labels].sum() - cost * sum(a != b for a, b in pairwise(labels))
+        return gains[range(6), labels].sum() - cost * sum(a != b for a, b in pairwise(labels))
 
-    spans = smooth((Scored(2 * i, 2 * i + 2, row) for i, row in enumerate(evidence)), cost)
+    for row in gains:
+        smoother.add(row)
 
-    labels = [span.choice for span in spans for _ in range(span.start, span.stop, 2)]
+    labels = smoother.decide(2) + smoother.decide(4)
     assert worth(labels) == pytest.approx(max(map(worth, product(range(3), repeat=6))))
-    for start, stop, index, score in spans:
-        assert score == pytest.approx(evidence[start // 2 : stop // 2, index].mean())
+
+
+@given(st.integers(0, 999))
+def test_smoothing_follows_phases_and_the_gains_of_each_change(seed):
+    rng = np.random.default_rng(seed)
+    gains, moves = 3 * rng.random((5, 2)), Moves(*(-rng.random((2, n)) for n in (2, 1, 1)), phases=2)
+    smoother = Smoother(moves)
+
+    def move(before, after):
+        if before[1] == 1 and after[1] == 0:
+            return moves.change[before[0], after[0]]
+        own = moves.stay if before == after else moves.advance
+        return own[before[0], 0] if before[0] == after[0] else -np.inf
+
+    def worth(states):
+        return gains[range(5), [choice for choice, _ in states]].sum() + sum(starmap(move, pairwise(states)))
+
+    for row in gains:
+        smoother.add(row)
+
+    best = max(product(product(range(2), repeat=2), repeat=5), key=worth)
+    assert smoother.decide(5) == [choice for choice, _ in best]
 
 
 def metrics(truth, found, frames=range(100)):

@@ -10,17 +10,28 @@ from action_mlp.core.features import ClipInfo, Features, FeatureSet, Tracks
 from action_mlp.extract.base import Extractor
 from action_mlp.extract.extraction import Extraction
 from action_mlp.extract.preprocess import Preprocess
-from action_mlp.extract.stills import StillPatches
-from action_mlp.timeline.windows import LATE_FRAMES, slide
+from action_mlp.timeline.windows import Pace, Slider, Step
 
-LENGTH = 6
+LENGTH, LATE = 6, 150
 
 
 class Tracker(Extractor):
     name = "tracks"
+    delay = LATE + LENGTH
 
 
-EXTRACTION = Extraction(preprocess=Preprocess(), extractors=[Tracker(), StillPatches()])
+class Sampler(Extractor):
+    name, role, delay = "stills", "appearance", 1
+
+
+EXTRACTION = Extraction(preprocess=Preprocess(), extractors=[Tracker(), Sampler()])
+
+
+def slide(items, *, window, pause):
+    slider = Slider(EXTRACTION, Pace(window, max(1, round(window / 4)), pause, pause, lag=8 * window))
+    for features in items:
+        yield from (step for step in slider.add(features) if isinstance(step, Step))
+    yield from (step for step in slider.end() if isinstance(step, Step))
 
 
 def rows(frames, **columns):
@@ -47,25 +58,27 @@ def lasting(lengths):
     return [int(i % 2 == 0) for i, length in enumerate(lengths) for _ in range(length)]
 
 
-@given(st.lists(st.integers(8, 260), min_size=1, max_size=4), st.integers(4, 40), st.integers(0, 150))
+@given(st.lists(st.integers(8, 260), min_size=1, max_size=4), st.integers(4, 40), st.integers(0, LATE))
 def test_steps_tile_just_the_moving_frames_however_late_the_rows(lengths, window, late):
     moves = lasting(lengths)
 
-    steps = list(slide(stream(moves, late), EXTRACTION, window=window, pause=8))
+    steps = list(slide(stream(moves, late), window=window, pause=8))
 
     assert [t for step in steps for t in range(step.start, step.stop)] == [
         t for t, m in enumerate(moves) if m
     ]
-    for step, prompt in zip(steps, slide(stream(moves), EXTRACTION, window=window, pause=8), strict=True):
+    for step, prompt in zip(steps, slide(stream(moves), window=window, pause=8), strict=True):
         tracks = step.window["tracks"]
         assert torch.equal(tracks.xy, prompt.window["tracks"].xy)
         middles = (tracks.xy[:, 0] - LENGTH // 2).tolist()
-        assert all(all(moves[step.stretch : middle + 1]) and middle >= step.stretch for middle in middles)
+        assert all(
+            all(moves[step.stretch.start : middle + 1]) and middle >= step.stretch.start for middle in middles
+        )
         assert all(LENGTH <= frame <= step.window.info.frame_count for frame in tracks.frame.tolist())
 
 
 def test_a_window_holds_the_tracks_around_its_step_and_the_nearest_sampled_frame():
-    steps = {step.start: step for step in slide(stream([1] * 600), EXTRACTION, window=12, pause=3)}
+    steps = {step.start: step for step in slide(stream([1] * 600), window=12, pause=3)}
 
     window = steps[309].window
 
@@ -75,9 +88,9 @@ def test_a_window_holds_the_tracks_around_its_step_and_the_nearest_sampled_frame
 
 
 def test_a_brief_pause_does_not_end_a_stretch():
-    steps = slide(stream(lasting([20, 7, 20, 8, 20])), EXTRACTION, window=30, pause=8)
+    steps = slide(stream(lasting([20, 7, 20, 8, 20])), window=30, pause=8)
 
-    assert {step.stretch for step in steps} == {0, 55}
+    assert {step.stretch.start for step in steps} == {0, 55}
 
 
 @pytest.mark.parametrize("lengths", [[3000], [20, 2960, 20]])
@@ -91,10 +104,10 @@ def test_old_rows_are_let_go(lengths):
             most = max(most, sum(ref() is not None for ref in given_out))
             yield features
 
-    assert [step.stop for step in slide(watched(), EXTRACTION, window=40, pause=3)][-1] == 3000
+    assert [step.stop for step in slide(watched(), window=40, pause=3)][-1] == 3000
     assert most < 40 < len(given_out) / 8
 
 
 def test_rows_that_come_too_late_are_refused_rather_than_lost():
-    with pytest.raises(InputError, match="within 192 frames"):
-        list(slide(stream([1] * 600, LATE_FRAMES + 20), EXTRACTION, window=12, pause=3))
+    with pytest.raises(InputError, match="later than their extractor's delay"):
+        list(slide(stream([1] * 600, 2 * LATE), window=12, pause=3))
