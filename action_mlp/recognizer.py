@@ -253,7 +253,8 @@ class ActionRecognizer(nn.Module):
         """The actions in a long recording, in order. What is still, background or unknown is left out."""
         self.require_threshold(threshold)
         settings = self.timeline_settings.overridden(window_s, smoothing_s)
-        return label_recording(self.chain, self.classes, self._checked([video], fps)[0], settings, threshold)
+        checked, size = self._checked([video], fps)[0], self.work.batch_size_on(self.device)
+        return label_recording(self.chain, self.classes, checked, settings, threshold, size)
 
     def encodable(self, source: FeatureSource) -> FeatureSource:
         """Cached clips with the sets, derived ones too, that the encoder reads."""

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from action_mlp._util.errors import VideoError
 from action_mlp._util.processes import share_jobs
 from action_mlp._util.threads import batches, host_threads
-from action_mlp.cache.source import CachedClip, FeatureSource
+from action_mlp.cache.source import CachedClip, FeatureSource, mark_of
 from action_mlp.cache.store import Cache
 from action_mlp.cache.work import Work
 from action_mlp.core.clips import Clip, Segment, Span
@@ -85,6 +85,11 @@ def fill_cache(
     log.info("%d clips: %d extracted, %d cached, %d broken", *counts)
     source = FeatureSource(cache, extraction, list(clips.values()), device, tuple(stages), leases=(lease,))
     return Filled(source, broken, extracted)
+
+
+def marks_of(videos: Sequence[Segment | Clip]) -> set[str]:
+    """The :attr:`CachedClip.mark` of each video that can be opened, without extracting it."""
+    return {mark_of(digest(identity)) for identity in _identify(videos)[0].values()}
 
 
 def _identify(videos: Sequence[Segment | Clip]) -> tuple[dict[int, Identity], dict[int, str]]:

@@ -24,7 +24,11 @@ class CachedClip:
     @property
     def mark(self) -> str:
         """A short form of ``content``."""
-        return digest(self.content)[:12]
+        return mark_of(self.content)
+
+
+def mark_of(content: str) -> str:
+    return digest(content)[:12]
 
 
 @dataclass(frozen=True)

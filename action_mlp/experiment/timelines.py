@@ -3,13 +3,15 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from action_mlp._util.errors import InputError
 from action_mlp._util.timing import Stopwatch
+from action_mlp.cache.filling import marks_of
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.modules import ClipDataModule
 from action_mlp.experiment.run import clips_to_test
@@ -34,6 +36,7 @@ def evaluate_timelines(
     has_split = any(clip.test for clip in data.clips)
     training = [clip for clip in data.clips if has_split and not clip.test]
     scored = {path: _scored_frames(clips, training) for path, clips in recordings.items()}
+    seen = _trained_on(model, recordings, training)
     with stopwatch.timing("test"):
         timelines, broken = label_files(
             partial(model.timeline, threshold=threshold), list(recordings), model.work.workers
@@ -55,6 +58,7 @@ def evaluate_timelines(
         "per_recording": [
             {"path": str(path), **timeline_metrics([one])} for path, one in comparisons.items()
         ],
+        "recordings": {"total": len(recordings), "trained_on": seen},
         "timeline": asdict(settings) | {"threshold": threshold},
         "skipped": [{"path": str(path), "reason": why, "broken": True} for path, why in broken.items()],
         "seconds": stopwatch.seconds,
@@ -68,6 +72,26 @@ def evaluate_timelines(
         metrics["true_segments"],
     )
     return metrics
+
+
+def _trained_on(
+    model: ActionRecognizer,
+    recordings: Mapping[Path, Sequence[LabelledClip]],
+    training: Sequence[LabelledClip],
+) -> int:
+    """How many of the recordings the model has learnt from, but for the parts that are not scored."""
+    known, split = set(model.trained_on), {clip.recording for clip in training}
+    seen = 0
+    for clips in recordings.values():
+        whole = [] if clips[0].recording in split else [replace(clips[0].video, start=0, stop=None)]
+        seen += not known.isdisjoint(marks_of([*whole, *(clip.video for clip in clips)]))
+    if seen:
+        log.warning(
+            "The model was trained on %d of these %d recordings, so its scores are optimistic",
+            seen,
+            len(recordings),
+        )
+    return seen
 
 
 def _scored_frames(tested: Sequence[LabelledClip], training: Sequence[LabelledClip]) -> slice:

@@ -46,6 +46,10 @@ class StillFrames(Extractor):
     def channels(self) -> tuple[str, ...]:
         return tuple(self.widths)
 
+    @property
+    def delay(self) -> int:
+        return 1
+
     def step(self, frames: Frames, state: Tensor | None) -> tuple[FeatureSet, Tensor]:
         every = max(1, round(self.interval_s * frames.fps))
         parts, rgb = [], frames.rgb.detach().to(torch.uint8).split(1)

@@ -149,6 +149,16 @@ def test_frames_that_were_trained_on_are_not_scored(files, tmp_path):
         evaluate("down,test,0,8", "down,train,9,18", "right,test,43,")
 
 
+def test_evaluating_timelines_notices_training_recordings(files, tiny_folder, tmp_path, capsys):
+    rows = [f"{tiny_folder / 'down/person01_down.mp4'},down,2,15", f"{files / 'long.mp4'},down,0,18"]
+    (tmp_path / "m.csv").write_text("\n".join(["path,label,start_frame,end_frame", *rows]))
+
+    run("evaluate", files / "model", tmp_path / "m.csv", "--timeline", "--out", tmp_path)
+
+    assert json.loads((tmp_path / "metrics.json").read_text())["recordings"] == {"total": 2, "trained_on": 1}
+    assert "trained on 1 of these 2 recordings" in capsys.readouterr().err
+
+
 def test_a_background_class_keeps_other_movement_unlabelled(tmp_path):
     manifest = render_recordings(tmp_path, actors=3, rounds=1)
     header, *rows = manifest.read_text().splitlines()
