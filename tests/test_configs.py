@@ -109,6 +109,7 @@ def test_a_model_can_be_built_inside_another_hydra_program(tmp_path):
     ("override", "message"),
     [
         ("descriptor.oriented=no", "oriented of SURF must be true or false, got 'no'"),
+        ("preprocess.crop=[0,0,1,half]", "each item of crop of Preprocess must be a number"),
         ("codebook.samples=1e3", "must be a whole number, got 1000.0"),
         ("masks.threshold_px=fast", "must be a number"),
     ],

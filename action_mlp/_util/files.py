@@ -2,8 +2,9 @@
 
 import errno
 import os
+import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -32,6 +33,32 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_together(folder: Path, names: Sequence[str]) -> Iterator[Path]:
+    """Yield a folder to write to. If all goes well its files take the place of ``names``, or else none does.
+
+    The last name is the first to go and the last to come, so it is there only beside a whole set.
+    Nobody else may be writing to ``folder``.
+    """
+    staged = folder / ".writing"
+    shutil.rmtree(staged, ignore_errors=True)  # a kill left it
+    (staged / "old").mkdir(parents=True)
+    moves: list[tuple[Path, Path]] = []
+    try:
+        yield staged
+        moves += [(folder / name, staged / "old" / name) for name in names[::-1] if (folder / name).is_file()]
+        moves += [(staged / name, folder / name) for name in names if (staged / name).exists()]
+        for source, target in moves:
+            source.replace(target)
+    except BaseException:
+        for source, target in moves[::-1]:
+            if target.exists() and not source.exists():
+                target.replace(source)
+        shutil.rmtree(staged, ignore_errors=True)  # not if the old files could not be put back
+        raise
+    shutil.rmtree(staged, ignore_errors=True)
 
 
 def remove_partials(folder: Path) -> None:

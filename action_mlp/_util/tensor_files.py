@@ -1,6 +1,7 @@
 """Tensors with a JSON header in one safetensors file: the form of models and cache entries."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +16,7 @@ from action_mlp._util.files import replacing
 MAX_HEADER_BYTES = 8 << 20
 
 _HEADER_KEY = "action_mlp"
+_BACKEND = "pread" if os.name == "nt" else "mmap"  # Windows neither replaces nor removes a mapped file
 
 
 class UnreadableError(Exception):
@@ -37,14 +39,14 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Any, *, dur
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
-    """The tensors, which are mapped and not yet read, and the header."""
+    """The tensors, which are mapped and not yet read except on Windows, and the header."""
     try:
         with path.open("rb") as start:
             if int.from_bytes(start.read(8), "little") > MAX_HEADER_BYTES:
                 raise UnreadableError(
                     f"it is no safetensors file, or its header is over {MAX_HEADER_BYTES >> 20} MiB"
                 )
-        with safe_open(path, "pt") as file:
+        with safe_open(path, "pt", backend=_BACKEND) as file:
             metadata = file.metadata() or {}
             if _HEADER_KEY not in metadata:
                 raise UnreadableError("it was not written by action_mlp")

@@ -84,15 +84,23 @@ class CacheSpace:
             size = sum(status.st_size for status in entries.values())
             for path in sorted(entries, key=lambda path: entries[path].st_atime):
                 if size > limit and path.stem not in in_use:
-                    path.unlink(missing_ok=True)
-                    size -= entries.pop(path).st_size
+                    with suppress(PermissionError):  # another user's or, on Windows, open somewhere
+                        path.unlink(missing_ok=True)
+                        size -= entries.pop(path).st_size
         return Usage(len(entries), size)
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
         """Within it, no other lease begins, and all that exist are of running processes."""
         (self.folder / "leases").mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / "leases" / "lock"):
+        try:
+            held = FileLock(self.folder / "leases" / "lock").acquire()
+        except (OSError, NotImplementedError) as error:
+            raise OSError(
+                f"the cache in {self.folder} cannot be locked ({error}); "
+                "set cache= to a folder of yours on a disk with file locks, such as a local one"
+            ) from error
+        with held:
             self._end_dead_leases()
             yield
 

@@ -88,7 +88,11 @@ class Cache:
             self._untrimmed_bytes = 0
             self.space.trim()
         checked = header | {"checksum": _checksum(key, tensors, header)}
-        write_tensors(self._path(kind, key), tensors, checked, durable=False)
+        try:
+            write_tensors(self._path(kind, key), tensors, checked, durable=False)
+        except OSError:
+            if self._read(kind, key) is None:  # else another run made it, and on Windows may have it open
+                raise
         size = sum(tensor.nbytes for tensor in tensors.values())
         self._untrimmed_bytes += size
         return size

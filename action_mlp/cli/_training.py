@@ -1,6 +1,6 @@
 """The Hydra entry point, and the training run that it shares with the command line."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -79,12 +79,17 @@ def main(config: DictConfig) -> float | None:
     job = HydraConfig.get()
     in_sweep = job.mode == RunMode.MULTIRUN
     find_own_modules(job)
+    out = Path(job.runtime.output_dir)
     try:
         with reporting():
             check_used(config, job.overrides.task)
-            metrics = train(config, Path(job.runtime.output_dir), in_sweep=in_sweep)
+            metrics = train(config, out, in_sweep=in_sweep)
     except SystemExit as failure:
         if in_sweep and isinstance(failure.code, str):  # the other jobs go on, and Hydra reports this one
             raise CompactHydraException(failure.code) from None
         raise
+    finally:
+        with suppress(OSError):  # Hydra made the folder before the run, which may have put nothing in it
+            if not out.samefile(job.runtime.cwd):
+                out.rmdir()
     return None if metrics is None else metrics["mean_class_accuracy"]

@@ -1,31 +1,30 @@
 """Checking settings against their annotations. To Hydra, ``no`` is text and ``1e3`` is no whole number."""
 
 import inspect
-import types
 from collections.abc import Mapping
-from typing import Any, get_args, get_type_hints
+from typing import Any, get_type_hints
 
-from torch import Tensor
+from pydantic import TypeAdapter, ValidationError
 
 from action_mlp._util.errors import InputError
 
-_WORDS: dict[Any, str] = {
-    bool: "true or false",
-    int: "a whole number",
-    float: "a number",
-    str: "text",
-    types.NoneType: "null",
-}
+_WORDS = {"bool_type": "true or false", "int_type": "a whole number", "float_type": "a number"}
 
 
 def require_type(name: str, value: object, annotation: Any) -> None:
-    """Refuse a value of the wrong plain type. Annotations with other types are left to their owners."""
-    allowed = get_args(annotation) if isinstance(annotation, types.UnionType) else (annotation,)
-    allowed = tuple(kind for kind in allowed if kind is not Tensor)
-    if not all(kind in _WORDS for kind in allowed):
-        return
-    if type(value) not in allowed and not (type(value) is int and float in allowed):
-        raise InputError(f"{name} must be {' or '.join(_WORDS[kind] for kind in allowed)}, got {value!r}")
+    """Refuse a wrong plain value, also within a list or mapping. Other types are left to their owners."""
+    try:
+        TypeAdapter(list[annotation], config={"arbitrary_types_allowed": True}).validate_python(
+            [value], strict=True
+        )
+    except ValidationError as error:
+        faults = [fault for fault in error.errors() if fault.get("ctx") != {"class": "Tensor"}]
+        # Hydra reads a name of digits as a number, so lists of names may hold some.
+        words = _WORDS | ({} if isinstance(value, list | dict) else {"string_type": "text"})
+        if faults and all(fault["type"] in words for fault in faults):
+            wanted = " or ".join(dict.fromkeys(words[fault["type"]] for fault in faults))
+            each = "" if faults[0]["input"] is value else "each item of "
+            raise InputError(f"{each}{name} must be {wanted}, got {value!r}") from None
 
 
 def require_argument_types(kind: Any, arguments: Mapping[str, object]) -> None:

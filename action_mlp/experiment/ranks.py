@@ -64,13 +64,13 @@ def _fill_shard(
     paths = set(sorted({video.path for video in videos})[fabric.global_rank :: fabric.world_size])
     shard = [video for video in videos if video.path in paths]
     model.work.limit(workers)
+    patient = distributed.new_group(timeout=_SLOWEST_SHARD)  # Lightning's own group gives up after 30 minutes
     with reporting():
         extraction = model.extraction.to(fabric.device)
         filled = fill_cache(extraction, shard, model.work, fabric.device)
         extracted = torch.tensor(filled.extracted)
         try:
-            distributed.monitored_barrier(timeout=_SLOWEST_SHARD)
-            distributed.all_reduce(extracted)
+            distributed.all_reduce(extracted, group=patient)
         except RuntimeError as error:
             raise OSError("another extracting process has ended early; finished clips are kept") from error
     distributed.destroy_process_group()

@@ -2,16 +2,17 @@
 
 import json
 import logging
+import os
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from action_mlp._util.errors import InputError
-from action_mlp._util.files import remove_partials, write_text
+from action_mlp._util.files import remove_partials, replacing_together, write_text
 from action_mlp.experiment.prediction_table import prediction_csv
 from action_mlp.experiment.results import Results
 
@@ -26,7 +27,7 @@ _LOCK = ".action_mlp.lock"
 
 
 class RunFolder:
-    """Checked when made, before any work. Nothing in it changes until all results are ready.
+    """Checked when made, before any work. It is not made, nor changed, until all results are written.
 
     Args:
         command: Stands for what was asked. A command may replace the files that it left when killed.
@@ -44,9 +45,13 @@ class RunFolder:
     ) -> None:
         self.path, self.overwrite, self.command = path, overwrite, command
         self.how_to_overwrite = how_to_overwrite
+        nearest = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise InputError(
+                f"{path}: cannot hold the results, as {nearest} is no folder that you can write to"
+            )
         if not (keeps_finished and self._taken() == METRICS):
             self._require_free()
-        path.mkdir(parents=True, exist_ok=True)
         self._finished_before = self._taken() == METRICS
 
     def finished(self, identity: dict[str, Any]) -> dict[str, Any] | None:
@@ -74,39 +79,44 @@ class RunFolder:
         ``then`` adds to the folder once the results are in it. Until it returns, the run is unfinished.
         """
         metrics, tested = results.metrics(), results.tested
-        with self._claimed():
+        extra = {"label": [row.clip.label for row in tested], "fold": [row.fold for row in tested]}
+        extra["group"] = [row.clip.group or "" for row in tested]
+        paths, predictions = [row.clip.video for row in tested], [row.prediction for row in tested]
+        with self._writing(metrics, () if config_yaml is None else (CONFIG, MODEL), then) as staged:
             if config_yaml is not None:
-                write_text(self.path / CONFIG, config_yaml)
+                write_text(staged / CONFIG, config_yaml)
                 if save_model:
-                    save_model(self.path / MODEL)
-                else:
-                    (self.path / MODEL).unlink(missing_ok=True)  # an older model would pass for this run's
+                    save_model(staged / MODEL)
             if metrics.get("fold"):
-                write_text(self.path / FOLD, results.to_json())
-            else:
-                (self.path / FOLD).unlink(missing_ok=True)
-            extra = {"label": [row.clip.label for row in tested], "fold": [row.fold for row in tested]}
-            extra["group"] = [row.clip.group or "" for row in tested]
-            paths, predictions = [row.clip.video for row in tested], [row.prediction for row in tested]
-            write_text(self.path / PREDICTIONS, prediction_csv(paths, predictions, results.classes, extra))
-            self._write_metrics(metrics)
-            if then:
-                then(self.path)
-        log.info("Wrote %s", self.path)
+                write_text(staged / FOLD, results.to_json())
+            write_text(staged / PREDICTIONS, prediction_csv(paths, predictions, results.classes, extra))
         return metrics
 
-    def write_timelines(self, metrics: dict[str, Any], segments_csv: str) -> None:
+    def write_timelines(
+        self, metrics: dict[str, Any], segments_csv: str, then: Callable[[Path], None] | None = None
+    ) -> None:
         """Write an evaluation of timelines."""
-        with self._claimed():
-            for name in (PREDICTIONS, FOLD, REPORT):  # older ones would pass for this evaluation's
-                (self.path / name).unlink(missing_ok=True)
-            write_text(self.path / SEGMENTS, segments_csv)
-            self._write_metrics(metrics)
-        log.info("Wrote %s", self.path)
+        with self._writing(metrics, (), then) as staged:
+            write_text(staged / SEGMENTS, segments_csv)
 
-    def _write_metrics(self, metrics: dict[str, Any]) -> None:
-        text = json.dumps({"format_version": FORMAT_VERSION, **metrics}, indent=2)
-        write_text(self.path / METRICS, text + "\n")
+    @contextmanager
+    def _writing(
+        self, metrics: dict[str, Any], of_training: tuple[str, ...], then: Callable[[Path], None] | None
+    ) -> Iterator[Path]:
+        """Yields where to write. Older files that get no successor go too: they would pass for new ones."""
+        with self._claimed():
+            if (self.path / _UNFINISHED).exists():
+                remove_partials(self.path)
+            names = (_UNFINISHED, *of_training, FOLD, REPORT, SEGMENTS, PREDICTIONS, METRICS)
+            with replacing_together(self.path, names) as staged:
+                yield staged
+                write_text(staged / _UNFINISHED, self.command)
+                text = json.dumps({"format_version": FORMAT_VERSION, **metrics}, indent=2)
+                write_text(staged / METRICS, text + "\n")
+            if then:
+                then(self.path)
+            (self.path / _UNFINISHED).unlink()
+        log.info("Wrote %s", self.path)
 
     def _taken(self) -> str | None:
         """The file that may not be replaced, if any."""
@@ -131,16 +141,19 @@ class RunFolder:
     @contextmanager
     def _claimed(self) -> Iterator[None]:
         """Have the folder alone; or one beside it, if another run has written here meanwhile."""
-        lock = self.path / _LOCK
-        with FileLock(lock):
-            if self._taken():
-                beside = Path(f"{self.path.resolve()}_{uuid.uuid4().hex[:6]}")
-                log.warning("Another run has written to %s, so this one goes to %s", self.path, beside)
-                self.path = beside
-            if (self.path / _UNFINISHED).exists():
-                remove_partials(self.path)
-            write_text(self.path / _UNFINISHED, self.command)
-            (self.path / METRICS).unlink(missing_ok=True)  # it marks complete results
-            yield
-            (self.path / _UNFINISHED).unlink()
-        lock.unlink(missing_ok=True)
+        lock, new = self.path / _LOCK, not self.path.exists()
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            with ExitStack() as held:
+                with suppress(OSError, NotImplementedError):  # a disk without locks must not cost the results
+                    held.enter_context(FileLock(lock))
+                if self._taken():
+                    beside = Path(f"{self.path.resolve()}_{uuid.uuid4().hex[:6]}")
+                    log.warning("Another run has written to %s, so this one goes to %s", self.path, beside)
+                    self.path, new = beside, True
+                yield
+        finally:
+            with suppress(OSError):
+                lock.unlink(missing_ok=True)
+                if new:
+                    self.path.rmdir()  # if nothing could be written

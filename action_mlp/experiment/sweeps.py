@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 
+import torch
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -29,7 +30,7 @@ class SharedWork(Callback):
                     config.hydra.overrides.task.append(
                         f"job_cpus={job_cpus(config.hydra.launcher, len(jobs))}"
                     )
-            _extract_shared(jobs)
+            _extract_shared([job for job in jobs if _runs_as_here(job, config.hydra.launcher)])
 
     def on_multirun_end(self, config: DictConfig, **kwargs: object) -> None:
         _in_use.clear()
@@ -58,6 +59,15 @@ def _jobs(config: DictConfig) -> list[DictConfig]:
     return [loader.load_sweep_config(config, overrides) for overrides in batch]
 
 
+def _runs_as_here(job: DictConfig, launcher: DictConfig) -> bool:
+    """A login node without a GPU cannot make the features of a job that will have one."""
+    asked = (
+        launcher.get("gpus_per_node") or launcher.get("gpus_per_task") or "gpu" in str(launcher.get("gres"))
+    )
+    on_gpu = asked if job.device == "auto" else str(job.device).startswith("cuda")
+    return not on_gpu or torch.cuda.is_available()
+
+
 def _extract_shared(jobs: list[DictConfig]) -> None:
     """Extraction that only one job needs is left to that job."""
     from action_mlp.cache.filling import fill_cache
@@ -67,7 +77,7 @@ def _extract_shared(jobs: list[DictConfig]) -> None:
 
     alike = defaultdict(list)
     for job in jobs:
-        alike[digest(plain(job.extraction), plain(job.data), job.cache)].append(job)
+        alike[digest(plain(job.extraction), plain(job.data), job.cache, job.device)].append(job)
     for job, *others in alike.values():
         if others:
             log.info("Extracting once for %d jobs", 1 + len(others))

@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 def present(folder: Path, *, trained: Trained | None = None, logger: MetricsLog | None = None) -> None:
     """The results are safe in ``folder`` by now, so a failure here is only a warning."""
     with _optional(REPORT):
-        (folder / REPORT).unlink(missing_ok=True)  # an older one would pass for this run's
         run = read_run(folder)
         summary = Summary.of(run)
         log.info("%s", summary.text())

@@ -6,12 +6,14 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from action_mlp import Clip
+from action_mlp._util import tensor_files
 from action_mlp._util.files import write_text
 from action_mlp.cache import filling
 from action_mlp.cache.store import Cache
@@ -138,6 +140,44 @@ def test_too_little_space_is_refused_at_once_or_from_the_first_clips(
         fill(Cache(tmp_path), [Clip(tiny.sliding("down", person), 25) for person in range(4)])
 
     assert len(kept(Cache(tmp_path))) == entries
+
+
+def test_a_cache_without_locks_is_named(tmp_path, monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", no_locks)
+
+    with pytest.raises(OSError, match=rf"cache in {tmp_path} cannot be locked.*cache="):
+        Cache(tmp_path).write_set(A, ROWS, INFO)
+
+
+def test_an_entry_that_is_open_elsewhere_on_windows_is_neither_replaced_nor_removed(tmp_path, monkeypatch):
+    def in_use(path, *_, **__):
+        raise PermissionError(errno.EACCES, "in use", str(path))
+
+    cache, unlink = filled(tmp_path), Path.unlink
+    monkeypatch.setattr(Path, "replace", in_use)
+    monkeypatch.setattr(
+        Path, "unlink", lambda path, **how: (in_use if path.stem == A else unlink)(path, **how)
+    )
+
+    cache.write_set(A, ROWS, INFO)
+    with pytest.raises(OSError, match="cannot be written"):
+        cache.write_set("d" * 64, ROWS, INFO)
+
+    assert (cache.space.trim(0).entries, kept(cache)) == (1, [A])
+
+
+def test_what_is_read_as_on_windows_leaves_no_file_mapped(tmp_path, monkeypatch):
+    monkeypatch.setattr(tensor_files, "_BACKEND", "pread")
+
+    rows, _ = filled(tmp_path).read_set(A)
+
+    assert torch.equal(rows.frame, ROWS.frame)
+    assert not [
+        part for part in psutil.Process().memory_maps() if A in part.path and str(tmp_path) in part.path
+    ]
 
 
 def test_a_full_disk_names_the_file_and_keeps_the_old_one(tmp_path, monkeypatch):

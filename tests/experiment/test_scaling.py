@@ -1,7 +1,6 @@
 import json
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
@@ -30,9 +29,9 @@ def outcome(folder):
 def start(tiny_folder):
     """Trains in this process, without the report."""
 
-    def start(out, *more, in_sweep=False):
+    def start(out, *more, in_sweep=False, present=lambda *_, **__: None):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(_training, "present", lambda *_, **__: None)
+            patch.setattr(_training, "present", present)
             training.train(
                 compose_config([*SETTINGS, f"data.root={tiny_folder}", *more]), out, in_sweep=in_sweep
             )
@@ -103,20 +102,13 @@ def test_a_repeated_sweep_keeps_a_finished_job_and_refuses_another_ones_folder(f
     assert (folds / "0" / "metrics.json").stat().st_mtime_ns == before.st_mtime_ns
 
 
-@pytest.mark.parametrize("last", ["model.safetensors", "metrics.json"])
-def test_a_run_stopped_while_writing_resumes_and_no_other_takes_its_folder(start, whole, tmp_path, last):
-    replace = Path.replace
+def test_a_run_stopped_at_its_report_resumes_and_no_other_takes_its_folder(start, whole, tmp_path):
+    def stopping(folder, **_):
+        (folder / f".{'0' * 32}.partial").touch()
+        raise KeyboardInterrupt
 
-    def stopping(partial, path):
-        replace(partial, path)
-        if path.name == last:
-            (tmp_path / f".{'0' * 32}.partial").touch()
-            raise KeyboardInterrupt
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Path, "replace", stopping)
-        with pytest.raises(KeyboardInterrupt):
-            start(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        start(tmp_path, present=stopping)
     with pytest.raises(ValueError, match="already holds"):
         start(tmp_path, "seed=1")
     start(tmp_path, "workers=2")
@@ -163,6 +155,36 @@ def test_a_launcher_runs_the_folds_after_one_extraction(
     assert yaml.safe_load((out / "1" / "config.yaml").read_text())["job_cpus"] >= 1
     merge.merge([out], out)
     assert metrics_of(out)["per_fold"] == metrics_of(whole)["per_fold"]
+
+
+@pytest.mark.parametrize("asking", ["device=cuda", "hydra.launcher.gpus_per_node=1"])
+def test_a_machine_without_a_gpu_submits_gpu_jobs_and_extracts_nothing(
+    tiny_folder, tmp_path, monkeypatch, asking
+):
+    plugin = pytest.importorskip("hydra_plugins.hydra_submitit_launcher.submitit_launcher")
+    submitted = []
+    monkeypatch.setattr(
+        plugin.BaseSubmititLauncher, "launch", lambda _, jobs, **__: submitted.extend(jobs) or []
+    )
+    monkeypatch.setattr(sweeps.torch.cuda, "is_available", lambda: False)
+    sweep = ["-m", "fold=0,1", "hydra/launcher=submitit_slurm", "hydra/hydra_logging=none", "cache=cache"]
+    monkeypatch.setattr(sys, "argv", ["train.py", *sweep, asking, f"data.root={tiny_folder}"])
+    monkeypatch.chdir(tmp_path)
+
+    training.main()
+
+    assert len(submitted) == 2
+    assert not (tmp_path / "cache").exists()
+
+
+def test_a_refused_hydra_run_leaves_no_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["train.py", "hydra/hydra_logging=none", "data.root=gone", "out=run"])
+    monkeypatch.chdir(tmp_path)
+
+    with pytest.raises(SystemExit, match="gone"):
+        training.main()
+
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
