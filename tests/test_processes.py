@@ -1,3 +1,4 @@
+import math
 import os
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from concurrent.futures import BrokenExecutor
 import pytest
 
 from action_mlp._util.console import reporting
-from action_mlp._util.processes import share_jobs
+from action_mlp._util.processes import Worker, share_jobs
 
 
 def meeting(folder, then):
@@ -48,6 +49,24 @@ def test_a_worker_extracts_alike_and_loads_no_training_libraries(tmp_path, mds_m
     share_jobs(meeting(tmp_path, extract), [0, 1], lambda _, result: results.append(result), workers=2)
 
     assert list(filter(None, results)) == [(extract()[0], set())]
+
+
+def test_a_worker_that_loky_replaces_carries_on():
+    def work(grow):
+        from joblib.externals.loky import process_executor
+
+        if grow:  # a network that is loaded passes the real limit of 300 MB, which is checked once a second
+            process_executor._MAX_MEMORY_LEAK_SIZE = process_executor._MEMORY_LEAK_CHECK_DELAY = -math.inf
+        return os.getpid()
+
+    worker = Worker(work)
+    try:
+        do = worker.ready()
+        first, second = do(True), do(False)
+    finally:
+        worker.stop()
+
+    assert first != second
 
 
 def test_workers_end_when_their_parent_is_killed():

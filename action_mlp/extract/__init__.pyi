@@ -1,3 +1,4 @@
+from .backbone import Backbone as Backbone
 from .base import Extractor as Extractor
 from .base import Frames as Frames
 from .descriptors import SIFT as SIFT

@@ -1,116 +1,91 @@
 """A frozen pretrained image model as a still-frame channel: what ``pipeline=fusion`` adds."""
 
-import functools
-import hashlib
-from threading import Lock
-from typing import Any
+from collections import defaultdict
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
-from action_mlp._util.errors import InputError, require_positive
-from action_mlp.extract.stills import StillFrames
-from action_mlp.ops.image.levels import resize, to_grey
+from action_mlp._util.errors import require_positive
+from action_mlp.core.features import FeatureSet
+from action_mlp.extract.backbone import Backbone
+from action_mlp.extract.base import Extractor, Frames
+from action_mlp.ops.image.levels import join_frames, resize, to_grey
 from action_mlp.ops.image.pyramid import plane_size
-from action_mlp.ops.motion.zoom import size_of_area
 
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet
+_FIRST_S = 0.25  # the very first frame is often a fade or a cut
 _STILL_WEIGHT = 0.01  # so that a frame without change gives the plain mean
-_loading = Lock()
 
 
-class PretrainedStills(StillFrames):
-    """One row a frame, from a Hugging Face image model that takes ImageNet's normalisation.
+class PretrainedStills(Extractor):
+    """One row a frame, for one frame in ``interval_s`` seconds, from an image model: see :class:`Backbone`.
 
     ``pooled`` is the model's pooled output. ``moving`` is the mean of its patches' features, weighted by
     the square of how much each patch has changed since the frame before.
 
-    The weights are not part of the stage. They are loaded by name at first use, from safetensors alone.
-
     Args:
-        weights: The model's name on the hub, or a folder.
-        sha256: Of its tensors. It is filled in when the stage is first built, and is checked ever after,
-            so that a stored model never runs on other weights of the same name.
         area_px: Frames are resized to this area.
     """
 
     name = "embeddings"
+    role = "appearance"
 
     def __init__(
         self,
         *,
         weights: str = "facebook/dinov2-small",
+        revision: str | None = None,
         sha256: str | None = None,
+        bfloat16: bool = False,
         interval_s: float = 1.5,
         area_px: int = 50_176,
     ) -> None:
-        super().__init__(interval_s=interval_s)
-        require_positive(area_px=area_px)
-        self.weights = weights
+        super().__init__()
+        require_positive(interval_s=interval_s, area_px=area_px)
+        self.backbone = Backbone(weights=weights, revision=revision, sha256=sha256, bfloat16=bfloat16)
+        self.weights, self.revision, self.sha256 = weights, self.backbone.revision, self.backbone.sha256
+        self.bfloat16 = bfloat16
+        self.interval_s = interval_s
         self.area_px = area_px
-        self.sha256 = sha256 or _loaded(weights, torch.device("cpu"))[1]
 
     @property
     def channels(self) -> tuple[str, ...]:
         return ("pooled", "moving")
 
     @property
-    def widths(self) -> dict[str, int]:
-        config = self._network(torch.device("cpu")).config
-        return dict.fromkeys(self.channels, getattr(config, "hidden_size", None) or config.hidden_sizes[-1])
+    def delay(self) -> int:
+        return 0
 
-    @torch.no_grad()
-    def describe(self, rgb: Tensor, before: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        network = self._network(rgb.device)
-        patch = getattr(network.config, "patch_size", 32)
-        size = size_of_area(plane_size(rgb), self.area_px, multiple=patch, least=patch)
+    def step(self, frames: Frames, state: Tensor | None) -> tuple[FeatureSet, Tensor]:
+        return self.steps([frames], [state])[0]
+
+    def steps(
+        self, runs: Sequence[Frames], states: Sequence[Tensor | None]
+    ) -> list[tuple[FeatureSet, Tensor]]:
+        alike, last = defaultdict(list), []
+        for clip, (run, state) in enumerate(zip(runs, states, strict=True)):
+            rgb, every = run.rgb.detach().to(torch.uint8).split(1), max(1, round(self.interval_s * run.fps))
+            before = [rgb[0] if state is None else state, *rgb]
+            for at in range((round(_FIRST_S * run.fps) - run.start) % every, len(run), every):
+                alike[plane_size(run.rgb)].append((clip, run.start + at, rgb[at], before[at]))
+            last.append(rgb[-1])
+        none = FeatureSet.empty(dict.fromkeys(self.channels, self.backbone.width), last[0].device).halved()
+        made = [none] * len(runs)
+        for members in alike.values():
+            clips, frames, rgb, before = zip(*members, strict=True)
+            rows = self._rows(frames, join_frames(rgb), join_frames(before))
+            for clip in set(clips):
+                made[clip] = rows[clips.index(clip) :][: clips.count(clip)]
+        return list(zip(made, last, strict=True))
+
+    def _rows(self, frames: Sequence[int], rgb: Tensor, before: Tensor) -> FeatureSet:
+        height, width = plane_size(rgb)
+        size = self.backbone.size_near((height, width), self.area_px)
         rgb, before = resize(rgb, size), resize(before, size)
-        change = (to_grey(rgb) - to_grey(before)).abs()
-        mean, deviation = change.new_tensor([_MEAN, _DEVIATION])[..., None, None]
-        output = network(pixel_values=(rgb / 255 - mean) / deviation)
-        patches = _as_map(output.last_hidden_state, size[0] // patch, size[1] // patch)
+        pooled, patches = self.backbone(rgb)
+        change = (to_grey(rgb) - to_grey(before)).abs()[:, None]
         weights = adaptive_avg_pool2d(change, plane_size(patches)).square() + _STILL_WEIGHT
-        moving = (patches * weights).sum((2, 3)) / weights.sum()
-        return moving.new_full((1, 2), 0.5), {"pooled": output.pooler_output.flatten(1), "moving": moving}
-
-    def _network(self, device: torch.device) -> Any:
-        with _loading:
-            network, found = _loaded(self.weights, device)
-        if found != self.sha256:
-            raise InputError(f"the weights {self.weights!r} are not those that this model was trained with")
-        return network
-
-
-def _as_map(features: Tensor, height: int, width: int) -> Tensor:
-    """``(1, D, h, w)``. A transformer lists its patches last, and may have merged them two by two."""
-    if features.ndim == 4:
-        return features
-    while height * width > features.shape[1]:
-        height, width = -(-height // 2), -(-width // 2)
-    return features[:, -height * width :].mT.unflatten(2, (height, width))
-
-
-@functools.cache
-def _loaded(weights: str, device: torch.device) -> tuple[Any, str]:
-    try:
-        from transformers import AutoModel
-        from transformers.utils import logging
-    except ImportError as error:
-        raise InputError('pretrained image models need the extra: pip install ".[fusion]"') from error
-    logging.disable_progress_bar()
-    try:
-        network, report = AutoModel.from_pretrained(
-            weights,
-            use_safetensors=True,
-            trust_remote_code=False,
-            dtype=torch.float32,
-            output_loading_info=True,
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot load the weights {weights!r}: {str(error).splitlines()[0]}") from error
-    if report["missing_keys"] or network.main_input_name != "pixel_values":
-        raise InputError(f"{weights!r} is not a whole image model with a pooled output")
-    # Sorted, and without names, which a release of transformers may change.
-    sums = sorted(hashlib.sha256(p.detach().contiguous().numpy().data).digest() for p in network.parameters())
-    return network.eval().to(device), hashlib.sha256(b"".join(sums)).hexdigest()
+        moving = (patches * weights).sum((2, 3)) / weights.sum((2, 3))
+        places = moving.new_tensor([[frame, width / 2, height / 2] for frame in frames])
+        return FeatureSet(places[:, 0].int(), places[:, 1:], {"pooled": pooled, "moving": moving}).halved()

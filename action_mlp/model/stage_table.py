@@ -21,6 +21,7 @@ _CLASSES_BY_MODULE = {
     "extract.trajectories": ["DenseTrajectories"],
     "extract.short_tracks": ["ShortTracks"],
     "extract.stills": ["StillPatches"],
+    "extract.backbone": ["Backbone"],
     "extract.pretrained": ["PretrainedStills"],
     "extract.saliency": ["MotionSaliency"],
     "extract.proposers": ["HuffmanProposer", "GridProposer"],

@@ -1,5 +1,5 @@
 # @package _global_
-# `fast`, plus a frozen pretrained image model. It needs the extra `fusion`. See docs/fast.md.
+# `fast`, plus a frozen pretrained image model. It needs the extra `fusion`. See docs/pretrained.md.
 defaults:
   - fast
   - _self_
