@@ -11,38 +11,56 @@ from action_mlp._util.errors import require_positive
 from action_mlp._util.threads import map_threads
 from action_mlp.classify.base import Classifier
 from action_mlp.core.encoded import Encoded
-from action_mlp.ops.learning.rbf import rbf_kernel
+from action_mlp.ops.learning.rbf import mean_squared_distance, rbf_kernel
 from action_mlp.ops.learning.sampling import spread
 
 _BUDGET = 1 << 30  # bytes of kernels kept for reuse, and again of kernels being solved side by side
+_ROWS = 1024  # judged at a time, each with a kernel against all support rows
 
 
-def vote(wins: Tensor, confidence: Tensor) -> Tensor:
-    """Scores that sum to 1, from one ballot a row and a spare one that only settles ties.
+def vote(wins: Tensor, margin: Tensor, clip: Tensor, clips: int) -> Tensor:
+    """``(clips, classes)`` scores that sum to 1, from one ballot a row and a spare one that settles ties.
 
     Args:
-        wins: ``(..., rows, classes)``, what each row ranks the classes by.
-        confidence: ``(..., classes)``. The spare ballot is shared out by its softmax.
+        wins: ``(rows, classes)``, what each row ranks the classes by.
+        margin: ``(rows, classes)``. The spare ballot is shared out by the softmax of a clip's mean.
+        clip: ``(rows,)`` the clip of each row.
     """
-    ballots = F.one_hot(wins.argmax(-1), wins.shape[-1]).sum(-2)
-    return (ballots + 0.01 / wins.shape[-1] + 0.99 * confidence.softmax(-1)) / (wins.shape[-2] + 1)
+    cast = torch.zeros_like(margin).scatter_(1, wins.argmax(1, keepdim=True), 1)
+    ballots, margins = (
+        part.new_zeros(clips, wins.shape[1]).index_add_(0, clip, part) for part in (cast, margin)
+    )
+    rows = ballots.sum(1, keepdim=True)
+    return (ballots + 0.01 / wins.shape[1] + 0.99 * (margins / rows).softmax(1)) / (rows + 1)
 
 
 class RbfVote(Classifier):
     """One-vs-one SVMs with the kernel exp(−γ‖a − b‖²). A clip's scores are its shares of the vote.
 
     Args:
+        cost: The SVMs' C.
+        gamma: γ. By default it is 1 over the mean squared distance between training rows.
         max_rows: A class trains on at most so many rows, evenly spaced. Memory grows with its square.
+
+    Example:
+        >>> from action_mlp.core import Block, Encoded
+        >>> rows = torch.tensor([[0.0], [1.0], [90.0], [91.0]])  # two clips of two rows
+        >>> encoded = Encoded((Block("windows/size", rows),), clip=torch.tensor([0, 0, 1, 1]))
+        >>> classifier = RbfVote()
+        >>> classifier.fit(encoded, labels=torch.tensor([1, 0]))
+        >>> classifier(encoded).argmax(1).tolist()
+        [1, 0]
     """
 
     support: Tensor  # (S, D) rows, sorted by class
     support_counts: Tensor  # (classes,)
     weights: Tensor  # (S, classes): each support row's weight in its class's contest with each other one
     bias: Tensor  # (classes, classes), antisymmetric
+    fitted_gamma: Tensor  # (), unless gamma is given
 
-    def __init__(self, *, cost: float = 1.0, gamma: float = 1.0, max_rows: int = 8000) -> None:
+    def __init__(self, *, cost: float = 1.0, gamma: float | None = None, max_rows: int = 8000) -> None:
         super().__init__()
-        require_positive(cost=cost, gamma=gamma, max_rows=max_rows)
+        require_positive(cost=cost, gamma=1 if gamma is None else gamma, max_rows=max_rows)
         self.cost = cost
         self.gamma = gamma
         self.max_rows = max_rows
@@ -62,11 +80,14 @@ class RbfVote(Classifier):
         members = [(row_labels == label).nonzero()[:, 0] for label in range(int(labels.max()) + 1)]
         members = [own[spread(len(own), self.max_rows, own.device)] for own in members]
         sizes = [len(own) for own in members]
+        if self.gamma is None:
+            self.register_buffer("fitted_gamma", torch.tensor(1 / (mean_squared_distance(rows) or 1.0)))
+        gamma = self.gamma or float(self.fitted_gamma)
         weights = torch.zeros(len(rows), len(members), device=rows.device)
         bias = weights.new_zeros(len(members), len(members))
 
         def gram(i: int, j: int) -> Tensor:
-            return rbf_kernel(rows[members[i]], rows[members[j]], self.gamma).cpu()
+            return rbf_kernel(rows[members[i]], rows[members[j]], gamma).cpu()
 
         affordable = [i for i, total in enumerate(accumulate(4 * n * n for n in sizes)) if total <= _BUDGET]
         within = map_threads(lambda i: gram(i, i), affordable, workers)
@@ -96,16 +117,15 @@ class RbfVote(Classifier):
 
     def decisions(self, rows: Tensor) -> Tensor:
         """``(rows, classes, classes)``: above zero where a row prefers the first class to the second."""
+        kernels = rbf_kernel(rows, self.support, self.gamma or self.fitted_gamma)
         counts = self.support_counts.tolist()
-        kernels = rbf_kernel(rows, self.support, self.gamma).split(counts, dim=1)
-        pull = torch.stack([k @ w for k, w in zip(kernels, self.weights.split(counts), strict=True)], dim=1)
+        pulls = map(torch.matmul, kernels.split(counts, dim=1), self.weights.split(counts))
+        pull = torch.stack(list(pulls), dim=1)
         return pull - pull.transpose(1, 2) + self.bias
 
     def forward(self, encoded: Encoded) -> Tensor:
-        scores = []
-        for rows in encoded.dense().split(encoded.clip.bincount().tolist()):
-            decisions = self.decisions(rows)
-            margin = decisions.mean(2)
-            wins = (decisions > 0).sum(2) + F.softsign(margin) / 2
-            scores.append(vote(wins, margin.mean(0)))
-        return torch.stack(scores)
+        margins, wins = [], []
+        for decisions in map(self.decisions, encoded.dense().split(_ROWS)):
+            margins.append(decisions.mean(2))
+            wins.append((decisions > 0).sum(2) + F.softsign(margins[-1]) / 2)
+        return vote(torch.cat(wins), torch.cat(margins), encoded.clip, encoded.clip_count)

@@ -17,13 +17,21 @@ from action_mlp.ops.learning.shortlists import build_shortlists, nearest_listed_
 class Vocabulary(Annotator):
     """Learns one codebook a channel.
 
-    Its set ``words`` has the rows of ``source`` in the same order, with one int32 column a channel.
+    Its set ``words`` has the rows of ``source`` in the same order, with one int32 column a channel,
+    and their ``weight`` if they have one.
 
     Args:
         source: The feature set to read.
         channels: Which of its descriptors to use; all of them by default.
         agreement: How often the search should find the very nearest word. Below 1, large codebooks
             are searched through shortlists, several times faster; 1 searches every word.
+
+    Example:
+        >>> from action_mlp.encode import KMeansCodebook
+        >>> vocabulary = Vocabulary(codebook=KMeansCodebook(words=2, samples=100), source="points")
+        >>> vocabulary.set_words("surf", torch.tensor([[0.0, 0.0], [1.0, 1.0]]))  # or fit it
+        >>> vocabulary.nearest("surf", torch.tensor([[0.9, 0.7], [0.1, 0.3]])).tolist()
+        [1, 0]
     """
 
     name = "words"
@@ -92,6 +100,17 @@ class Vocabulary(Annotator):
             self.register_buffer(f"sizes_{channel}", sizes.int())
 
     def forward(self, features: Features) -> FeatureSet:
-        rows = features[self.source]
-        nearest = {name: self.nearest(name, rows.channels[name]) for name in self.words}
-        return FeatureSet(rows.frame, rows.xy, columns=nearest)
+        return self.batch([features])[0]
+
+    def batch(self, clips: Sequence[Features]) -> list[FeatureSet]:
+        sets = [features[self.source] for features in clips]
+        sizes, columns = [len(rows) for rows in sets], [_weight_of(rows) for rows in sets]
+        for name in self.words:
+            found = self.nearest(name, torch.cat([rows.channels[name] for rows in sets]))
+            for own, words in zip(columns, found.split(sizes), strict=True):
+                own[name] = words
+        return [FeatureSet(rows.frame, rows.xy, columns=own) for rows, own in zip(sets, columns, strict=True)]
+
+
+def _weight_of(rows: FeatureSet) -> dict[str, Tensor]:
+    return {"weight": rows.columns["weight"]} if "weight" in rows.columns else {}

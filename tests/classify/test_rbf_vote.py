@@ -12,6 +12,33 @@ def encoded(rows, per_clip):
     return Encoded((Block("windows/surf", rows),), torch.arange(len(rows), device=rows.device) // per_clip)
 
 
+def one_vote(ballots, confidence):
+    margin = torch.tensor([confidence] * len(ballots))
+    return vote(torch.eye(3)[ballots], margin, torch.zeros(len(ballots), dtype=torch.long), 1)[0]
+
+
+@pytest.mark.parametrize("scale", [0.01, 100])
+def test_the_default_kernel_takes_its_width_from_the_data(scale):
+    labels = torch.tensor([0, 1, 2] * 4)
+    rows, new = (0.2 * torch.randn(24, 3) + torch.eye(3)[labels].repeat_interleave(2, 0) for _ in range(2))
+    model = RbfVote()
+
+    model.fit(encoded(rows * scale, 2), labels)
+
+    assert float(model.fitted_gamma * torch.cdist(rows, rows).square().mean()) == pytest.approx(
+        scale**-2, rel=1e-4
+    )
+    assert torch.equal(model(encoded(new * scale, 2)).argmax(1), labels)
+
+
+def test_clips_of_any_row_counts_score_together_as_alone(monkeypatch):
+    model, clips = RbfVote(), [encoded(torch.randn(count, 4), count) for count in (3, 1, 8)]
+    model.fit(encoded(torch.randn(60, 4), 10), torch.tensor([0, 1, 2] * 2))
+    monkeypatch.setattr("action_mlp.classify.rbf_vote._ROWS", 5)
+
+    torch.testing.assert_close(model(Encoded.concat(clips)), torch.cat([model(clip) for clip in clips]))
+
+
 def test_decisions_equal_those_of_libsvms_own_kernel(device):
     labels = torch.tensor([2, 0, 1, 3] * 3)
     rows = torch.randn(60, 5) + labels.repeat_interleave(5)[:, None]
@@ -37,7 +64,7 @@ def test_scores_are_shares_of_the_vote():
 
 @pytest.mark.parametrize(("confidence", "winner"), [([0.0, 1.0, 5.0], 1), ([1.0, 1.0, 0.0], 0)])
 def test_a_tie_goes_to_the_larger_decision_value_and_then_to_the_lower_index(confidence, winner):
-    scores = vote(torch.eye(3)[[0, 1]], torch.tensor(confidence))
+    scores = one_vote([0, 1], confidence)
 
     assert scores.argmax() == winner
 
@@ -46,7 +73,7 @@ def test_a_tie_goes_to_the_larger_decision_value_and_then_to_the_lower_index(con
     st.lists(st.integers(0, 2), min_size=1, max_size=50), st.lists(st.floats(-99, 99), min_size=3, max_size=3)
 )
 def test_confidence_never_overturns_a_majority(ballots, confidence):
-    scores = vote(torch.eye(3)[ballots], torch.tensor(confidence))
+    scores = one_vote(ballots, confidence)
 
     assert ballots.count(int(scores.argmax())) == max(map(ballots.count, range(3)))
     assert float(scores.sum()) == pytest.approx(1, abs=1e-5)

@@ -1,7 +1,10 @@
 import math
+from dataclasses import replace
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from action_mlp.core.features import ClipInfo, Features, FeatureSet
 from action_mlp.encode.bag_of_words import BagOfWords
@@ -26,10 +29,33 @@ def encode(kind, words, frame, size, **settings):
 
 
 def test_window_starts():
-    starts = window_starts(100, 10, 50)
+    starts, short = window_starts(torch.tensor([90, 0]), 50).tolist()
 
     assert (starts[:6], starts[-1], len(starts)) == ([0, 2, 4, 6, 7, 9], 90, 50)
-    assert window_starts(4, 10, 50) == [0] * 50
+    assert short == [0] * 50
+
+
+@given(st.lists(st.lists(st.integers(0, 9), max_size=30), min_size=1, max_size=4), st.integers(1, 6))
+def test_a_batch_of_weighted_clips_gets_the_histograms_of_a_slow_count(frames, windows):
+    vocabulary = Vocabulary(codebook=KMeansCodebook(words=4, samples=1), source="points")
+    vocabulary.set_words("surf", torch.arange(4.0)[:, None])
+    clips, expected = [], []
+    for own in map(sorted, frames):
+        words, weight = torch.randint(4, (len(own),)), torch.randint(1, 5, (len(own),)) / 4
+        features = clip(words[:, None], own)
+        clips.append(features.with_set("points", replace(features["points"], columns={"weight": weight})))
+        used = sorted(set(own))
+        for i in range(windows):
+            room = max(len(used) - 3, 0)
+            window = used[int(i * room / (windows - 1) + 0.5) if windows > 1 else room // 2 :][:3]
+            inside = torch.tensor([frame in window for frame in own], dtype=torch.bool)
+            expected.append([weight[inside & (words == k)].sum() / (len(window) or 1) for k in range(4)])
+    clips = [own.with_set("words", rows) for own, rows in zip(clips, vocabulary.batch(clips), strict=True)]
+
+    found = WindowHistograms(vocabulary=vocabulary, windows=windows, length=3, norm="none").batch(clips)
+
+    torch.testing.assert_close(found.dense(), torch.tensor(expected).half())
+    assert found.clip.bincount().tolist() == [windows] * len(clips)
 
 
 def test_windows_are_mean_counts_over_frames_that_have_descriptors():
