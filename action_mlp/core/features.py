@@ -32,8 +32,11 @@ class FeatureSet:
         return self._map(lambda values: values.to(device))
 
     def halved(self) -> Self:
-        """Descriptors in half precision, which is how encoders receive all that carry no gradient."""
-        channels = {name: rows if rows.requires_grad else rows.half() for name, rows in self.channels.items()}
+        """Float descriptors in half precision, which is how encoders receive all that carry no gradient."""
+        channels = {
+            name: rows.half() if rows.is_floating_point() and not rows.requires_grad else rows
+            for name, rows in self.channels.items()
+        }
         return replace(self, channels=channels)
 
     @staticmethod

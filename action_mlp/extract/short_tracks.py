@@ -192,7 +192,7 @@ class ShortTracks(Extractor):
         self, grey: Tensor, camera_moves: Tensor, gain: Tensor
     ) -> tuple[Tensor, dict[str, Tensor], Tensor]:
         """Paths and descriptors by stretch, first frame and point; and on which frames anything moved."""
-        count, steps = len(grey), grey.shape[1] - 1
+        steps = grey.shape[1] - 1
         # One call serves all stretches; the pairs that straddle two are dropped.
         flow = self.flow(grey.flatten(0, 1)).float().unfold(0, steps, steps + 1).movedim(-1, 1)
         own = flow
@@ -202,10 +202,7 @@ class ShortTracks(Extractor):
 
         weights = start_weights(own, grey)[:, : steps - self.length + 1]
         path, own_steps = follow(spread_points(weights, self.points), flow, own, self.length)
-        frames = cell_histograms(
-            grey[:, :-1].flatten(0, 1), own.flatten(0, 1), cell=POOL, pool=POOL, flow_step=2
-        )
-        pools = torch.stack(list(frames)).unflatten(0, (count, steps))
+        pools = torch.cat(list(cell_histograms(grey[:, :-1], own, cell=POOL, pool=POOL, flow_step=2)), 1)
         channels = {"shape": step_shape(own_steps)}
         channels |= tube_histograms(pools, path, [side // (2 * POOL) for side in self.patch_px])
         if self.mirror:

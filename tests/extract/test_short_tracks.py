@@ -89,7 +89,7 @@ def test_points_fall_in_proportion_to_the_weights():
 
 def test_a_tube_is_the_histogram_of_the_cells_around_its_path():
     grey, flow = torch.rand(3, 32, 40) * 255, torch.randn(3, 2, 32, 40)
-    pools = torch.stack(list(cell_histograms(grey, flow, cell=4, pool=4)))
+    pools = torch.cat(list(cell_histograms(grey, flow, cell=4, pool=4)))
     path = torch.tensor([[12.0, 8], [20, 16], [39, 31], [0, 0]])
 
     found = tube_histograms(pools[None], path[None, None, None], [2])["hof"].view(3, 36)
@@ -104,7 +104,7 @@ def test_a_tube_is_the_histogram_of_the_cells_around_its_path():
 @pytest.mark.parametrize("channel", ["hog", "mbhx", "mbhy"])
 def test_mirrored_descriptors_are_those_of_the_mirrored_video(channel):
     def described(grey, flow):
-        pools = torch.stack(list(cell_histograms(grey, flow, cell=4, pool=4)))
+        pools = torch.cat(list(cell_histograms(grey, flow, cell=4, pool=4)))
         return tube_histograms(pools[None], torch.full((1, 1, 1, 4, 2), 8.0), [2])[channel]
 
     grey, flow = torch.rand(3, 16, 16) * 255, torch.randn(3, 2, 16, 16)

@@ -14,7 +14,8 @@ from action_mlp.extract.camera import camera_flow
 from action_mlp.extract.flow import DIS, Farneback, Flow, PyramidFarneback
 from action_mlp.extract.trajectories import DenseTrajectories
 from action_mlp.io.video import read_video
-from action_mlp.ops.motion.tracking import plausible
+from action_mlp.ops.learning.sampling import spread
+from action_mlp.ops.motion.tracking import evenly, plausible
 from benchmarks.trajectories import median_cosines, twins
 from tests.extract.moving_texture import as_frames, panning, texture
 
@@ -29,9 +30,9 @@ class Steady(Flow):
         self.dx, self.dy, self.box, self.box_dy = dx, dy, box, box_dy
 
     def forward(self, grey):
-        flow = grey.new_tensor([self.dx, self.dy])[:, None, None].repeat(len(grey) - 1, 1, *grey.shape[1:])
+        flow = torch.stack([torch.full_like(grey[..., 1:, :, :], d) for d in (self.dx, self.dy)], dim=-3)
         if self.box:
-            flow[:, 1, self.box, self.box] += self.box_dy
+            flow[..., 1, self.box, self.box] += self.box_dy
         return flow
 
 
@@ -142,6 +143,57 @@ def test_how_a_clip_is_cut_into_runs_changes_nothing(options, cuts):
     assert_same_rows(FeatureSet.concat(parts), whole)
 
 
+def test_clips_of_any_length_and_size_get_the_same_rows_together_as_alone():
+    clips = [panning(30, 40, 60), panning(9, 40, 60, dx=-1), panning(21, 50, 44), panning(1, 40, 60)]
+    clips = [as_frames(grey) for grey in (*clips, panning(17, 40, 60, dy=-1))]
+    stage = DenseTrajectories(length=6, max_per_frame=9, max_at_start=30)
+    waiting, states, rows = [list(clip.runs()) for clip in clips], [None] * 5, [[] for _ in clips]
+
+    for turn in range(3):
+        now = [i for i in range(5) if waiting[i] and (turn or i != 4)]  # the last one joins late
+        results = stage.steps([waiting[i].pop(0) for i in now], [states[i] for i in now])
+        for i, (made, states[i]) in zip(now, results, strict=True):
+            rows[i].append(made)
+
+    assert rows[0][0].frame.bincount()[6:].max() == 30
+    for clip, parts in zip(clips, rows, strict=True):
+        assert_same_rows(FeatureSet.concat(parts), stage(clip))
+
+
+def test_tracks_that_crowd_into_a_few_cells_are_all_kept():
+    class Squeeze(Flow):
+        def forward(self, grey):
+            dx = (20.0 - torch.arange(40)).expand_as(grey[..., 1:, :, :]) * 0.9
+            return torch.stack([dx, 0 * dx], dim=-3)
+
+    stage = DenseTrajectories(flow=Squeeze(), quality=0, min_spread_px=0, max_per_frame=None)
+
+    rows = stage(as_frames(panning(19, 35, 40)))
+
+    # One step takes all eight columns into the middle two, so six are free on every frame.
+    assert rows.frame.bincount()[15:].tolist() == [7 * 8, 7 * 6, 7 * 6, 7 * 6]
+
+
+@given(st.lists(st.tuples(st.integers(0, 40), st.integers(1, 12)), max_size=5))
+def test_each_group_is_thinned_as_spread_thins_it(groups):
+    sizes, caps = torch.tensor(groups, dtype=torch.long).view(-1, 2).T
+
+    kept = evenly(torch.repeat_interleave(sizes), caps.repeat_interleave(sizes))
+
+    for own, (size, cap) in zip(kept.split(sizes.tolist()), groups, strict=True):
+        assert own.nonzero()[:, 0].tolist() == spread(size, cap).tolist()
+
+
+def test_bytes_are_cached_and_come_back_as_the_rounded_histograms():
+    clip, stage = as_frames(panning(16, 40, 70)), DenseTrajectories(as_bytes=True)
+
+    cached = stage.step(clip, None)[0].halved()
+
+    assert cached.channels["hof"].dtype == torch.uint8
+    exact = DenseTrajectories()(clip).halved()
+    torch.testing.assert_close(stage.select(cached).channels, exact.channels, atol=0.0025, rtol=0)
+
+
 def test_the_cap_keeps_an_even_share_of_each_frames_tracks():
     clip, flow = as_frames(panning(24, 66, 90)), Steady(dx=1.0, dy=0.0)
     every = DenseTrajectories(flow=flow, max_per_frame=None)(clip)
@@ -183,13 +235,15 @@ def test_removing_camera_motion_leaves_the_subject_and_its_own_motion():
 def test_camera_flow_recovers_a_zoom_from_enough_agreeing_points(device):
     y, x = torch.meshgrid(torch.arange(60.0), torch.arange(80.0), indexing="ij")
     zoom = torch.stack([0.03 * (x - 30), 0.03 * (y - 20)]).to(device)
-    points = torch.cartesian_prod(torch.arange(2, 80, 5), torch.arange(2, 60, 5)).to(device)
+    trusted = torch.ones(3, 12, 16, dtype=torch.bool, device=device)
+    trusted[1].view(-1)[49:] = False
     flow = zoom.clone()
     flow[:, 10:30, 10:40] += 5
 
-    torch.testing.assert_close(camera_flow(flow, points), zoom, atol=1e-3, rtol=0)
-    assert not camera_flow(flow, points[:49]).any()
-    assert not camera_flow(torch.randn_like(flow) * 30, points).any()
+    found = camera_flow(torch.stack([flow, flow, torch.randn_like(flow) * 30]), trusted, 5)
+
+    torch.testing.assert_close(found[0], zoom, atol=1e-3, rtol=0)
+    assert not found[1:].any()
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from action_mlp.ops.descriptors.orientation import cell_histograms, patch_lookup, track_histograms
+from action_mlp.ops.descriptors.tubes import cell_table, patch_lookup, track_histograms
 from action_mlp.ops.image.planes import polar
 from tests.extract.moving_texture import panning
 
@@ -43,8 +43,9 @@ def slow_track(grey, flow, path):
 
 
 def describe(grey, flow, first, paths, *, pool, flow_step=1):
-    tables = [t.flatten(0, 1) for t in cell_histograms(grey, flow, cell=CELL, pool=pool, flow_step=flow_step)]
-    return track_histograms(tables, first, *patch_lookup([SIZE], first * 0, paths, cell=CELL, pool=pool))
+    table = cell_table([grey[None]], [flow[None]], cell=CELL, pool=pool, flow_step=flow_step)
+    lookup = patch_lookup([SIZE], first * 0, paths, cell=CELL, pool=pool)
+    return track_histograms(table.tensor_split([2], dim=1), first * 0, first, *lookup)
 
 
 @pytest.mark.parametrize("gradients", [False, True])

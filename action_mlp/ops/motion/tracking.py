@@ -8,68 +8,57 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from action_mlp.ops.image.planes import corner_strength
-from action_mlp.ops.image.pyramid import Atlas, level_size, plane_size
+from action_mlp.ops.image.pyramid import Atlas, plane_size
 
 MAX_SPREAD_PX = 50.0
 MAX_JUMP_PX = 20.0
 MAX_JUMP_SHARE = 0.7  # of the path's length
+_SPARE_SLOTS = 1.25  # tracks for each cell that there is room for at first; they can crowd into a cell
 
 
-class Tracks(NamedTuple):
-    """Complete tracks in the order in which they end, in the pixels of their own levels."""
+class Slots(NamedTuple):
+    """Unfinished tracks, in ``S`` slots for each clip. A track keeps its slot for as long as it lives."""
 
+    xy: Tensor  # (..., S, 2) in the pixels of its level
+    cell: Tensor  # (..., S) where it started, which tells its level
+    left: Tensor  # (..., S) steps to go; 0 in a free slot
+    trail: Tensor  # (..., length - 1, S, 4): its position and its own step on the frames before
+
+    def widened(self, count: int) -> "Slots":
+        """With free slots added, to make ``count``."""
+        more = count - self.cell.shape[-1]
+        if not more:
+            return self
+        flat, wide = (0, more), (0, 0, 0, more)
+        return Slots(*(F.pad(part, pad) for part, pad in zip(self, (wide, flat, flat, wide), strict=True)))
+
+
+class Paths(NamedTuple):
+    """Complete tracks by clip, last step and first cell, in the pixels of their own levels."""
+
+    clip: Tensor  # (N,)
+    step: Tensor  # (N,) the last one, counted within the run
     level: Tensor  # (N,)
-    end: Tensor  # (N,) the last frame
-    path: Tensor  # (N, length + 1, 2)
+    xy: Tensor  # (N, length + 1, 2)
     steps: Tensor  # (N, length, 2) without the camera's share
 
-    def take(self, rows: Tensor) -> "Tracks":
-        return Tracks(*(values.index_select(0, rows) for values in self))
-
-    @staticmethod
-    def concat(parts: Sequence["Tracks"]) -> "Tracks":
-        return Tracks(*map(torch.cat, zip(*parts, strict=True)))
-
-    @staticmethod
-    def none(length: int, device: torch.device) -> "Tracks":
-        no_rows = torch.zeros(0, dtype=torch.long, device=device)
-        return Tracks(no_rows, no_rows, *(torch.zeros(0, n, 2, device=device) for n in (length + 1, length)))
-
-
-class Move(NamedTuple):
-    """What became of the ``N`` tracks that were live on one frame."""
-
-    origin: Tensor  # (4, N) their positions and their own steps
-    survivors: Tensor  # for each track that goes on, its column in ``origin``
-
-
-class Live(NamedTuple):
-    """Unfinished tracks, oldest first. Their paths are traced back through ``moves`` once they end."""
-
-    level: Tensor  # (N,)
-    end: Tensor  # (N,)
-    xy: Tensor  # (2, N)
-    moves: tuple[Move, ...] = ()
-
-    @staticmethod
-    def none(device: torch.device) -> "Live":
-        no_rows = torch.zeros(0, dtype=torch.long, device=device)
-        return Live(no_rows, no_rows, torch.zeros(2, 0, device=device))
+    def take(self, rows: Tensor) -> "Paths":
+        return Paths(*(values.index_select(0, rows) for values in self))
 
 
 def textured(grey: Tensor, stride: int, quality: float) -> Tensor:
     """Which cells of a grid can start a track.
 
     Args:
-        grey: ``(T, H, W)``.
+        grey: ``(..., H, W)``.
         stride: The side of a cell. Its candidate point is ``stride // 2`` from its corner.
         quality: The share of the frame's strongest corner that a candidate must exceed.
 
     Returns:
-        ``(T, ⌈H / stride⌉, ⌈W / stride⌉)`` bool; incomplete cells are false.
+        ``(..., ⌈H / stride⌉, ⌈W / stride⌉)`` bool; incomplete cells are false.
     """
     strength = corner_strength(grey.detach())
-    return at_candidates(strength, stride) > quality * strength.amax((1, 2), keepdim=True).clamp(min=0)
+    return at_candidates(strength, stride) > quality * strength.amax((-1, -2), keepdim=True).clamp(min=0)
 
 
 def at_candidates(planes: Tensor, stride: int) -> Tensor:
@@ -81,68 +70,98 @@ def at_candidates(planes: Tensor, stride: int) -> Tensor:
 
 
 class Tracker:
-    """The geometry that tracks move in. Live tracks are passed in and out, and never changed in place."""
+    """Follows the tracks of a batch of clips of one frame size. No shape depends on the data."""
 
     def __init__(
-        self,
-        size: tuple[int, int],
-        scales: Sequence[float],
-        *,
-        stride: int,
-        length: int,
-        device: torch.device,
+        self, sizes: Sequence[tuple[int, int]], *, stride: int, length: int, device: torch.device
     ) -> None:
-        sizes = [level_size(size, scale) for scale in scales]
-        self.scales = torch.tensor(scales, device=device)
-        self.pixels = Atlas(sizes, device)
-        self.cells = Atlas([(-(-height // stride), -(-width // stride)) for height, width in sizes], device)
+        grids = [(-(-height // stride), -(-width // stride)) for height, width in sizes]
+        self.pixels, self.cells = Atlas(sizes, device), Atlas(grids, device)
+        self.numbers = torch.arange(sum(rows * columns for rows, columns in grids), device=device)
+        self.level, corner = self.cells.locate(self.numbers)
+        self.points = (corner.T * stride + stride // 2).float().contiguous()
+        self.extent = self.pixels.extent.T.float().contiguous()
         self.stride = stride
         self.length = length
 
-    def start(self, live: Live, frame: int, candidates: Tensor) -> Live:
-        """Add a track in each cell that is true in the flat ``candidates`` and holds none."""
-        taken = self.cells.index(live.level, *(live.xy / self.stride))
-        level, cell = self.cells.locate(candidates.index_fill(0, taken, False).nonzero()[:, 0])
-        return Live(
-            level=torch.cat([live.level, level]),
-            end=torch.cat([live.end, torch.full_like(level, frame + self.length)]),
-            xy=torch.cat([live.xy, (cell * self.stride + self.stride // 2).float()], dim=1),
-            moves=live.moves,
-        )
+    def no_tracks(self) -> Slots:
+        count = int(_SPARE_SLOTS * len(self.numbers))
+        none = self.numbers.new_zeros(count)
+        trail = self.points.new_zeros(()).expand(self.length - 1, count, 4)
+        return Slots(trail[0, :, :2], none, none, trail)
 
-    def advance(self, live: Live, frame: int, flow: Tensor, own_flow: Tensor) -> tuple[Live, Tracks]:
-        """Move tracks from ``frame`` to the next one, dropping those that leave their level.
+    def follow(
+        self, clips: Sequence[Slots], counts: Sequence[int], candidates: Tensor, flow: Tensor, own: Tensor
+    ) -> tuple[Paths, list[Slots]]:
+        """Take each clip through its first ``counts`` steps.
+
+        Before a step, a track starts in each candidate cell that holds none. One that leaves its level is
+        dropped.
 
         Args:
-            flow: ``(2, pixels)``, all levels end to end.
-            own_flow: The same without the camera's share; it is only recorded.
+            candidates: ``(B, T, cells)`` bool, all levels end to end.
+            flow: ``(B, T, 2, pixels)``, likewise.
+            own: The same without the camera's share; it is only recorded.
 
         Returns:
-            The tracks that go on, and those that are complete.
+            The tracks that are complete, and each clip's others.
         """
-        pixel = self.pixels.index(live.level, *live.xy.round())
-        there = live.xy + _columns(flow, pixel)
-        margin = there.minimum(_columns(self.pixels.extent, live.level) - there).amin(0)
-        inside = (margin > 0).nonzero()[:, 0]
-        level, end, there = (
-            live.level.index_select(0, inside),
-            live.end.index_select(0, inside),
-            _columns(there, inside),
-        )
-        count = int((end == frame + 1).sum())
-        move = Move(torch.cat([live.xy, _columns(own_flow, pixel)]), inside[count:])
-        complete = Tracks.none(self.length, flow.device)
-        if count:
-            columns = inside[:count]
-            origins = [_columns(move.origin, columns)]
-            for earlier in reversed(live.moves):
-                columns = earlier.survivors.index_select(0, columns)
-                origins.insert(0, _columns(earlier.origin, columns))
-            positions, steps = torch.stack(origins).split(2, dim=1)
-            path = torch.cat([positions, there[None, :, :count]])
-            complete = Tracks(level[:count], end[:count], path.permute(2, 0, 1), steps.permute(2, 0, 1))
-        moves = (*live.moves, move)[1 - self.length :]
-        return Live(level[count:], end[count:], there[:, count:], moves), complete
+        size = max(len(slots.cell) for slots in clips)
+        while True:
+            live = Slots(*map(torch.stack, zip(*(slots.widened(size) for slots in clips), strict=True)))
+            states, steps = [live[:3]], []
+            for frame in zip(candidates.unbind(1), flow.unbind(1), own.unbind(1), strict=True):
+                state, step = self._step(*states[-1], *frame)
+                states.append(state)
+                steps.append(step)
+            moves, complete, lacking = (torch.stack(parts, 1) for parts in zip(*steps, strict=True))
+            if (more := int(lacking.max())) <= 0:
+                break
+            size += more + size // 2
+        xy, cell, left = (torch.stack(parts, 1) for parts in zip(*states[1:], strict=True))
+        trail = torch.cat([live.trail, moves], dim=1)
+        unfinished = [
+            Slots(xy[b, n - 1], cell[b, n - 1], left[b, n - 1], trail[b, n : n + self.length - 1])
+            for b, n in enumerate(counts)
+        ]
+        wanted = torch.arange(xy.shape[1], device=xy.device) < cell.new_tensor(counts)[:, None]
+        return self._traced(complete & wanted[..., None], xy, cell, trail), unfinished
+
+    def _step(
+        self, xy: Tensor, cell: Tensor, left: Tensor, candidates: Tensor, flow: Tensor, own: Tensor
+    ) -> tuple[tuple[Tensor, Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]:
+        """The slots after one step; then the moves, the tracks that they complete, and the slots lacking."""
+        free, count = left == 0, len(self.numbers)
+        here = self._index(self.cells, self.level.take(cell), xy / self.stride).masked_fill_(free, count)
+        vacant = F.pad(candidates, (0, 1)).scatter_(1, here, False)[:, :count]
+        # The k-th free slot takes the k-th vacant cell.
+        turn, place = vacant.cumsum(1), free.cumsum(1)
+        queue = cell.new_zeros(len(cell), cell.shape[1] + 1)
+        queue.scatter_(1, turn * vacant, self.numbers.expand_as(turn))
+        born = free & (place <= turn[:, -1:])
+        cell, left = queue.gather(1, place).where(born, cell), left.masked_fill(born, self.length)
+        xy, level = F.embedding(cell, self.points).where(born[..., None], xy), self.level.take(cell)
+
+        pixel = self._index(self.pixels, level, xy.round())[:, None].expand(-1, 2, -1)
+        there = xy + flow.gather(2, pixel).mT
+        inside = torch.minimum(*there.minimum(F.embedding(level, self.extent) - there).unbind(2)) > 0
+        move, left = torch.cat([xy, own.gather(2, pixel).mT], dim=2), left * inside
+        after = there.where(inside[..., None], 0), cell, (left - 1).relu_()
+        return after, (move, left == 1, turn[:, -1] - place[:, -1])
+
+    @staticmethod
+    def _index(atlas: Atlas, level: Tensor, xy: Tensor) -> Tensor:
+        return atlas.index(level.flatten(), *xy.flatten(0, 1).unbind(1)).view_as(level)
+
+    def _traced(self, complete: Tensor, xy: Tensor, cell: Tensor, trail: Tensor) -> Paths:
+        clip, step, slot = complete.nonzero().T
+        first = cell[clip, step, slot]
+        order = ((clip * xy.shape[1] + step) * len(self.numbers) + first).argsort()
+        clip, step, slot, first = clip[order], step[order], slot[order], first[order]
+        frames = (clip * trail.shape[1] + step)[:, None] + torch.arange(self.length, device=xy.device)
+        before, steps = F.embedding(frames * xy.shape[2] + slot[:, None], trail.view(-1, 4)).split(2, dim=2)
+        path = torch.cat([before, xy[clip, step, slot, None]], dim=1)
+        return Paths(clip, step, self.level[first], path, steps)
 
 
 def plausible(path: Tensor, min_spread_px: float) -> Tensor:
@@ -159,6 +178,10 @@ def trajectory_shape(steps: Tensor) -> Tensor:
     return steps.flatten(1) / steps.norm(dim=2).sum(1, keepdim=True).clamp(min=1e-12)
 
 
-def _columns(values: Tensor, columns: Tensor) -> Tensor:
-    """``values[:, columns]``, but faster."""
-    return values.gather(1, columns.expand(len(values), -1))
+def evenly(group: Tensor, most: Tensor) -> Tensor:
+    """Which rows to keep, evenly spaced, so that each ascending ``group`` ``(N,)`` has at most ``most``."""
+    first = torch.searchsorted(group, group)
+    count = torch.searchsorted(group, group, right=True) - first
+    rank, keep = torch.arange(len(group), device=group.device) - first, most.minimum(count)
+    turn = -((count - 2 * keep * rank) // (2 * count))  # the first of `spread`'s picks that is not before it
+    return (2 * turn + 1) * count // (2 * keep) == rank
