@@ -1,6 +1,6 @@
 """Hard steps that turn smooth above temperature zero, and steps that have no gradient at all."""
 
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,8 +15,10 @@ class _Refusal(torch.autograd.Function):
         return result.clone()  # a view could not be changed in place
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> NoReturn:
-        raise InputError(ctx.why)
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, ...]:
+        if gradients[0].any():  # zeros come from a tensor that the loss used only another part of
+            raise InputError(ctx.why)
+        return (None,) * len(ctx.needs_input_grad)
 
 
 def refuse_gradient(result: Tensor, *sources: Tensor, why: str) -> Tensor:
