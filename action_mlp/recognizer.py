@@ -25,7 +25,7 @@ from action_mlp.extract.extraction import Extraction
 from action_mlp.io.inputs import Video, as_video, as_videos
 from action_mlp.io.video import DEFAULT_FPS
 from action_mlp.model.chain import Chain
-from action_mlp.model.decision import Prediction
+from action_mlp.model.decision import Decision, Prediction
 from action_mlp.model.model_file import StoredModel, read_model, write_model
 from action_mlp.model.timeline_settings import TimelineSettings
 from action_mlp.ops.image.planes import wants_gradient
@@ -52,10 +52,16 @@ class ActionRecognizer(nn.Module):
     """
 
     def __init__(
-        self, *, extraction: Extraction, encoder: Encoder, classifier: Classifier, work: Work | None = None
+        self,
+        *,
+        extraction: Extraction,
+        encoder: Encoder,
+        classifier: Classifier,
+        decision: Decision | None = None,
+        work: Work | None = None,
     ) -> None:
         super().__init__()
-        self.chain = Chain(extraction, encoder, classifier)
+        self.chain = Chain(extraction, encoder, classifier, decision)
         self.work = work or Work()
         self.classes: list[Label] = []
         self.fps: float | None = DEFAULT_FPS
@@ -129,6 +135,7 @@ class ActionRecognizer(nn.Module):
         from action_mlp.cache.filling import fill_cache
 
         checked = as_videos(videos, fps)
+        self.chain.require_room(len(checked))
         labels = _one_for_each(checked, labels, "labels")
         TimelineSettings(background=background).require_known_background(labels)
         groups = _one_for_each(checked, range(len(checked)) if groups is None else groups, "groups")
@@ -218,19 +225,21 @@ class ActionRecognizer(nn.Module):
         *,
         fps: float | None = None,
         threshold: float = 0.0,
+        decline: bool = True,
         batch_size: int | None = None,
     ) -> list[Prediction]:
         """Label each video. One that is broken or shows no usable motion gets the reason instead.
 
         Args:
             threshold: If no class has this probability, the video is unknown, and gets no label either.
+            decline: Whether a video that is unlike the training clips is unknown too.
         """
         self.require_threshold(threshold)
         equal = dict.fromkeys(self.classes, 1 / max(len(self.classes), 1))
 
         def predict(some: Sequence[Segment | Clip]) -> list[Prediction]:
             found = self._extract(some)
-            scored = self.chain.score([one for one in found if isinstance(one, Features)])
+            scored = self.chain.score([one for one in found if isinstance(one, Features)], decline=decline)
             made = iter(self.chain.decision.predictions(scored, self.classes, threshold))
             return [
                 next(made) if isinstance(one, Features) else Prediction(None, dict(equal), one.cause, False)
@@ -265,12 +274,14 @@ class ActionRecognizer(nn.Module):
     def predict_features(self, source: FeatureSource) -> list[Prediction]:
         """Label clips whose features are cached."""
         self._require_fitted()
-        source = self.encodable(source)
+        source = self.encodable(source).only({*self.encoder.reads, *self.chain.judged_sets})
 
         def predict(some: Sequence[int]) -> list[Prediction]:
             problems = [source.clips[i].problem for i in some]
             clips = [source.only(())[i] if why else source[i] for i, why in zip(some, problems, strict=True)]
-            return self.chain.decision.predictions(self.chain.score(clips, problems), self.classes)
+            return self.chain.decision.predictions(
+                self.chain.score(clips, problems, decline=True), self.classes
+            )
 
         parts = map_threads(
             predict, batches(range(len(source)), self.work.batch_size_on(self.device)), self.work.workers

@@ -21,6 +21,12 @@ devices: 1             # above 1, so many processes a node share the extraction 
 nodes: 1
 job_cpus: null         # a cap on workers and threads; a parallel sweep sets it to each job's share
 
+decision:
+  _target_: action_mlp.model.decision.Decision
+  familiarity:  # null never declines
+    _target_: action_mlp.model.familiarity.Familiarity
+    declined: 0.02  # the share of genuine clips that the model may take for something unknown
+
 hydra:
   run:
     dir: ${out}

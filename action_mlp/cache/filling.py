@@ -17,6 +17,7 @@ from action_mlp.cache.store import Cache
 from action_mlp.cache.work import Work
 from action_mlp.core.clips import Clip, Segment, Span
 from action_mlp.core.features import Features
+from action_mlp.extract.backdrop import Backdrop
 from action_mlp.extract.extraction import Extraction
 from action_mlp.extract.runs import ENDS_EARLY
 from action_mlp.io.video import pieces_of
@@ -54,7 +55,10 @@ def fill_cache(
     extraction: Extraction, videos: Sequence[Segment | Clip], work: Work, device: torch.device
 ) -> Filled:
     """Extract whatever the cache lacks of these videos. Their entries stay while the source lives."""
-    cache = work.cache
+    cache, names = work.cache, tuple(extraction.by_name)
+    # It costs next to nothing here, and a second decoding later.
+    extractors = extraction.by_name | {Backdrop.name: Backdrop()}
+    extraction = Extraction(preprocess=extraction.preprocess, extractors=list(extractors.values()))
     shared = stage_digest(extraction.preprocess), device.type  # devices round, and so track, differently
     stages = {name: digest(shared, stage_digest(stage)) for name, stage in extraction.by_name.items()}
     identities, broken = _identify(videos)
@@ -83,7 +87,7 @@ def fill_cache(
     extracted = len(made.clips)
     counts = len(videos), extracted, len(clips) - extracted, len(broken)
     log.info("%d clips: %d extracted, %d cached, %d broken", *counts)
-    source = FeatureSource(cache, extraction, list(clips.values()), device, tuple(stages), leases=(lease,))
+    source = FeatureSource(cache, extraction, list(clips.values()), device, names, leases=(lease,))
     return Filled(source, broken, extracted)
 
 

@@ -14,6 +14,7 @@ from action_mlp.core.encoded import Encoded
 from action_mlp.core.features import Features
 from action_mlp.encode.base import Fitted, TrainingSet
 from action_mlp.model.chain import Chain
+from action_mlp.model.familiarity import Familiarity
 from action_mlp.model.fingerprint import digest, recipe_digest, stage_digest
 
 _ROUND_CLIPS = 128
@@ -51,19 +52,18 @@ class Fitting:
     @torch.no_grad()
     def run(self, chain: Chain) -> None:
         """Replace all that the chain has learnt."""
-        chain.encoder, chain.classifier = encoder, classifier = (
-            chain.encoder.fresh(),
-            chain.classifier.fresh(),
-        )
+        encoder, classifier = chain.encoder.fresh(), chain.classifier.fresh()
+        chain.encoder, chain.classifier, chain.decision = encoder, classifier, chain.decision.fresh()
         chain.class_count = max(self.labels) + 1
         if self.shared is not None and all(annotator.uses_labels for annotator in encoder.annotators):
             raise InputError("share_codebook=true needs a codebook that uses no labels: codebook=kmeans")
         source = self.source
         with self.stopwatch.timing("fit_encoder"):
             for annotator in encoder.annotators:
-                self._fit(annotator, source if self.shared is None or annotator.uses_labels else self.shared)
+                clips = source if self.shared is None or annotator.uses_labels else self.shared
+                self._fit(annotator, clips.only(annotator.reads), annotator.uses_labels)
                 source = source.annotated(annotator, keep=encoder.keeps_annotations)
-            self._fit(encoder, source)
+            self._fit(encoder, source.only(encoder.reads), encoder.uses_labels)
         source = source.only(encoder.reads)
 
         def fit_classifier() -> None:
@@ -85,10 +85,12 @@ class Fitting:
         )
         source.cache.fit(key, classifier, fit_classifier)
         classifier.to(source.device)
+        if chain.judged_sets and chain.decision.familiarity:
+            with self.stopwatch.timing("fit_decision"):
+                self._fit(chain.decision.familiarity, source.only(chain.judged_sets), True)
 
-    def _fit(self, stage: Fitted, source: FeatureSource) -> None:
-        source = source.only(stage.reads)
-        labels, groups = (self.labels, self.groups) if stage.uses_labels else ([0] * len(source),) * 2
+    def _fit(self, stage: Fitted | Familiarity, source: FeatureSource, uses_labels: bool) -> None:
+        labels, groups = (self.labels, self.groups) if uses_labels else ([0] * len(source),) * 2
         key = digest(recipe_digest(stage), source.digest(), labels, groups, self.work.seed)
         source.cache.fit(
             key,

@@ -15,6 +15,7 @@ class Classifier(Stage):
     takes_signed: ClassVar[bool] = True  # whether components may be negative
     takes_per_class: ClassVar[bool] = False  # whether it honours the owners of blocks
     gives_probabilities: ClassVar[bool] = False  # whether its logits are calibrated, so that their softmax is
+    max_clips: ClassVar[int | None] = None  # that it can be fitted on
 
     def fit(
         self,

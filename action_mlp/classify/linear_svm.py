@@ -16,7 +16,6 @@ from action_mlp.core.encoded import Block, Encoded
 from action_mlp.core.sparse import times
 from action_mlp.ops.learning.least_squares import balance, least_squares_svm
 
-MAX_CLIPS = 20_000  # memory grows with the square
 _LOWER_WEIGHTS = (0.5, 0.25, 0.1)  # than 1, to try for each term
 _CHANCE = 1.0  # a weight must gain this much log likelihood, over all clips, to be believed
 
@@ -40,6 +39,7 @@ class LinearSVM(Classifier):
     """
 
     gives_probabilities = True
+    max_clips = 20_000  # memory grows with the square
 
     slopes: Tensor  # (width, classes); the logits are the encoding's product with these, plus
     bias: Tensor  # (classes,)
@@ -114,10 +114,6 @@ class LinearSVM(Classifier):
         terms = sorted({block.term for block in blocks})
         if unknown := sorted(set(self.weights or ()) - set(terms)):
             raise InputError(f"weights names {unknown[0]!r}, but the encoder gives: {', '.join(terms)}")
-        if len(labels) > MAX_CLIPS:
-            raise InputError(
-                f"the linear SVM takes at most {MAX_CLIPS:,} training clips, got {len(labels):,}"
-            )
 
 
 def inner_folds(labels: Sequence[int], groups: Sequence[int]) -> list[int]:

@@ -31,6 +31,15 @@ def add_model_arguments(parser: ArgumentParser) -> None:
     )
 
 
+def add_decline_argument(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-decline",
+        dest="decline",
+        action="store_false",
+        help="give the best label also to what is unlike the training clips",
+    )
+
+
 def load_model(args: Namespace, cache: Path | None = None) -> "ActionRecognizer":
     from action_mlp.cache.work import Work, pick_device
     from action_mlp.recognizer import ActionRecognizer

@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING
 
 from action_mlp._util.errors import InputError
 from action_mlp._util.files import write_text
-from action_mlp.cli._shared import Commands, add_model_arguments, load_model, require_free
+from action_mlp.cli._shared import (
+    Commands,
+    add_decline_argument,
+    add_model_arguments,
+    load_model,
+    require_free,
+)
 from action_mlp.cli._timeline import add_timeline_arguments, apply_timeline_arguments
 
 if TYPE_CHECKING:
@@ -28,6 +34,7 @@ def add_to(commands: Commands) -> None:
     parser.add_argument(
         "--threshold", type=float, default=0.0, help="give no label if no class has this probability"
     )
+    add_decline_argument(parser)
     add_timeline_arguments(parser, "find the actions in long recordings, with their start and end times")
     parser.set_defaults(command=_run)
 
@@ -51,7 +58,7 @@ def _label_clips(model: "ActionRecognizer", paths: list[Path], args: Namespace) 
     """Returns how many are broken."""
     from action_mlp.experiment.prediction_table import prediction_csv
 
-    predictions = model.predict(paths, threshold=args.threshold)
+    predictions = model.predict(paths, threshold=args.threshold, decline=args.decline)
     _write(args.output, prediction_csv(paths, predictions, model.classes))
     for path, prediction in zip(paths, predictions, strict=True):
         if prediction.reason:

@@ -98,7 +98,7 @@ def _check_types(node: Any) -> None:
 
 
 def build_stages(config: DictConfig) -> dict[str, Any]:
-    return {name: build(config[name]) for name in ("extraction", "encoder", "classifier")}
+    return {name: build(config[name]) for name in ("extraction", "encoder", "classifier", "decision")}
 
 
 def build_work(config: DictConfig) -> Work:

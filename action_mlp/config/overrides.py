@@ -13,7 +13,7 @@ from action_mlp._util.errors import InputError
 
 log = logging.getLogger(__name__)
 
-_BUILT = ("extraction", "encoder", "classifier", "data", "protocol", "logger")
+_BUILT = ("extraction", "encoder", "classifier", "decision", "data", "protocol", "logger")
 _OF_THE_RUN = ("out", "overwrite", "refit", "share_codebook", "seed", "fold")
 PLACING = (
     "cache",

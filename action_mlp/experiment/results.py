@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-from action_mlp.core.clips import Segment
+from action_mlp.core.clips import Label, Segment
 from action_mlp.data.clips import LabelledClip
 from action_mlp.experiment.metrics import HEADLINE, averaged, score
 from action_mlp.model.decision import Prediction
@@ -17,6 +18,17 @@ class Tested:
     clip: LabelledClip
     prediction: Prediction
     fold: str
+    scene_label: str | None = None  # what the scene alone suggests
+
+    @staticmethod
+    def of(
+        clip: LabelledClip, prediction: Prediction, fold: str, scene_label: Label | None = None
+    ) -> "Tested":
+        """A declined clip is scored by its best class, and keeps the reason as a note."""
+        scores: dict[Label, float] = {str(name): value for name, value in prediction.scores.items()}
+        label = max(scores, key=scores.__getitem__) if prediction.declined else prediction.label
+        named = replace(prediction, label=None if label is None else str(label), scores=scores)
+        return Tested(clip, named, fold, None if scene_label is None else str(scene_label))
 
 
 def score_rows(rows: Sequence[Tested]) -> dict[str, Any]:
@@ -40,6 +52,10 @@ class Results:
         metrics = score_rows(self.tested) if self.tested else dict.fromkeys(HEADLINE)
         if self.averages_folds:
             metrics |= {"pooled": {name: metrics[name] for name in HEADLINE}, **averaged(per_fold)}
+        metrics["declined"] = _share([row.prediction.declined for row in self.tested])
+        metrics["scene_only_accuracy"] = _share(
+            [row.scene_label == row.clip.label for row in self.tested if row.scene_label is not None]
+        )
         return metrics | {"per_fold": per_fold} | self.facts
 
     def to_json(self) -> str:
@@ -52,7 +68,11 @@ class Results:
         return Results(**fields | {"tested": [_tested(**row) for row in fields["tested"]]})
 
 
-def _tested(clip: dict[str, Any], prediction: dict[str, Any], fold: str) -> Tested:
+def _share(cases: Sequence[bool]) -> float | None:
+    return fmean(cases) if cases else None
+
+
+def _tested(clip: dict[str, Any], prediction: dict[str, Any], **rest: Any) -> Tested:
     video = Segment(**clip["video"] | {"path": Path(clip["video"]["path"])})
     paths: dict[str, Any] = {"video": video, "copy_of": clip["copy_of"] and Path(clip["copy_of"])}
-    return Tested(LabelledClip(**clip | paths), Prediction(**prediction), fold)
+    return Tested(LabelledClip(**clip | paths), Prediction(**prediction), **rest)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,6 @@ from action_mlp._util.errors import InputError
 from action_mlp._util.timing import Stopwatch
 from action_mlp.cache.filling import fill_cache
 from action_mlp.cache.source import FeatureSource
-from action_mlp.core.clips import Label
 from action_mlp.data.clips import Fold, LabelledClip
 from action_mlp.data.fold_module import FoldDataModule
 from action_mlp.data.modules import ClipDataModule
@@ -19,6 +18,7 @@ from action_mlp.data.protocols import Official, Protocol
 from action_mlp.experiment.ranks import Ranks
 from action_mlp.experiment.results import Results, Tested, score_rows
 from action_mlp.experiment.run_folder import RunFolder
+from action_mlp.experiment.scene_only import SceneOnly
 from action_mlp.experiment.trained import Trained
 from action_mlp.model.fingerprint import digest, recipe_digest
 from action_mlp.recognizer import ActionRecognizer
@@ -59,7 +59,9 @@ def run_experiment(
     data.setup()
     chosen = data.resolve(protocol)
     _announce(data, chosen)
-    _picked(chosen.split(data.clips, model.work.seed), only_fold)  # refuses before the long work
+    planned = _picked(chosen.split(data.clips, model.work.seed), only_fold)  # refuses before the long work
+    refitted = sum(not clip.test for clip in data.clips) * refit
+    model.chain.require_room(max([refitted, *(len(fold.train) for fold in planned)]))
     with stopwatch.timing("extract"):
         by_ranks = (ranks or Ranks()).fill(model, [clip.video for clip in data.clips])
     if by_ranks is None:
@@ -81,15 +83,16 @@ def run_experiment(
     )
 
     tested: list[Tested] = []
-    train_sizes = {}
+    train_sizes, scene = {}, SceneOnly(source if folds else source[:0])
     for fold in _picked(folds, only_fold):
         sides = _sides(source, clips, fold)
         model.fit_features(sides.train, background=data.background_label, shared=shared, stopwatch=stopwatch)
         with stopwatch.timing("test"):
             predictions = model.predict_features(sides.test.features)
+            by_scene = scene.labels(sides.train, sides.test.features)
         rows = [
-            Tested(clips[i], prediction, fold.name)
-            for i, prediction in zip(fold.test, predictions, strict=True)
+            Tested.of(clips[i], prediction, fold.name, label)
+            for i, prediction, label in zip(fold.test, predictions, by_scene, strict=True)
         ]
         train_sizes[fold.name] = sum(not clip.problem for clip in sides.train.features.clips)
         log.info(
@@ -153,11 +156,7 @@ def evaluate(
         )
     with stopwatch.timing("test"):
         predictions = model.predict_features(extracted.source)
-    tested = []
-    for clip, prediction in zip(extracted.clips, predictions, strict=True):
-        label = None if prediction.label is None else str(prediction.label)
-        scores: dict[Label, float] = {str(name): value for name, value in prediction.scores.items()}
-        tested.append(Tested(clip, replace(prediction, label=label, scores=scores), "test"))
+    tested = [Tested.of(*pair, "test") for pair in zip(extracted.clips, predictions, strict=True)]
     return folder.write(
         Results(tested, classes, {}, False, extracted.summary | {"seconds": stopwatch.seconds}), then=present
     )

@@ -1,11 +1,12 @@
 """A run's headline figures with their intervals, and tables for the terminal."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from action_mlp.experiment.intervals import CONFIDENCE, Interval, bootstrap, intervals
 from action_mlp.experiment.record import Run
+from action_mlp.experiment.scene_only import nears
 
 # Mean recall is left out: it is the mean class accuracy.
 TITLES = {
@@ -28,6 +29,8 @@ class Figure:
 class Summary:
     figures: list[Figure]  # none if nothing was tested
     method: str  # a sentence on how the intervals were made
+    notes: Sequence[str] = ()
+    warning: str | None = None
 
     @staticmethod
     def of(run: Run) -> "Summary":
@@ -42,7 +45,7 @@ class Summary:
         method = f"{CONFIDENCE:.0%} intervals by bootstrap over {drawn.units:,} {drawn.unit}"
         if drawn.units < 2:
             method = f"an interval needs at least two {drawn.unit}"
-        return Summary(figures, f"{len(run.rows):,} test clips; {method}.")
+        return Summary(figures, f"{len(run.rows):,} test clips; {method}.", list(_notes(run)), _warning(run))
 
     def text(self) -> str:
         rows = [
@@ -50,7 +53,28 @@ class Summary:
             + ([] if f.fold_mean is None else [f"mean over folds {percent(f.fold_mean)}"])
             for f in self.figures
         ]
-        return "\n".join([*text_table(rows), self.method])
+        return "\n".join([*text_table(rows), self.method, *self.notes, *filter(None, [self.warning])])
+
+
+def _notes(run: Run) -> Iterator[str]:
+    if declined := run.metrics.get("declined"):
+        yield (
+            f"The model would decline {declined:.1%} of them as unlike its training clips; "
+            "the figures count their best class."
+        )
+    if (scene_only := run.metrics.get("scene_only_accuracy")) is not None:
+        yield f"From what does not move, {scene_only:.1%} of them can be labelled rightly."
+
+
+def _warning(run: Run) -> str | None:
+    scene_only = run.metrics.get("scene_only_accuracy")
+    if scene_only is None or not nears(scene_only, run.pooled["accuracy"] or 0, run.rows.label.tolist()):
+        return None
+    return (
+        "The scene alone tells the classes apart nearly as well as the model does, so the model may have "
+        "learnt the places and not the actions, and may fail elsewhere. Film every action in each place, "
+        "with the same light and camera position, and test in a place that was not trained on."
+    )
 
 
 def percent(fraction: float | None) -> str:

@@ -40,6 +40,18 @@ class Chain(nn.Module):
     def device(self) -> torch.device:
         return self._anchor.device
 
+    @property
+    def judged_sets(self) -> tuple[str, ...]:
+        """The set by which the decision declines clips, if it does."""
+        return tuple(sorted(self.extraction.motion_sets)[:1]) if self.decision.familiarity else ()
+
+    def require_room(self, clips: int) -> None:
+        """Refuse more training clips than the classifier takes, before any is read."""
+        if (most := self.classifier.max_clips) is not None and clips > most:
+            raise InputError(
+                f"{type(self.classifier).__name__} takes at most {most:,} training clips, got {clips:,}"
+            )
+
     def annotated(self, clips: Sequence[Features]) -> list[Features]:
         """With the sets that the encoder's annotators derive, unless the clips have all that it reads."""
         if not all(name in features.sets for features in clips for name in self.encoder.reads):
@@ -63,18 +75,31 @@ class Chain(nn.Module):
             return logits
         with torch.autocast(self.device.type, enabled=False):
             found: Tensor = self.classifier(self.encode([clips[i] for i in usable]))
+        if found.shape[1] != self.class_count:
+            raise InputError(f"the classifier gives {found.shape[1]} scores for {self.class_count} classes")
         if len(usable) == len(clips):
             return found
         return logits.to(found).index_copy(0, torch.tensor(usable, device=self.device), found)
 
     @torch.no_grad()
-    def score(self, clips: Sequence[Features], problems: Sequence[str | None] | None = None) -> Scored:
-        """The decision's scores for the logits."""
+    def score(
+        self,
+        clips: Sequence[Features],
+        problems: Sequence[str | None] | None = None,
+        *,
+        decline: bool = False,
+    ) -> Scored:
+        """The decision's scores for the logits. With ``decline``, also its doubts."""
         problems = self._problems(clips, problems)
         scores = self.decision(self(clips, problems), calibrated=self.classifier.gives_probabilities)
         if any(problems):
             scores[[i for i, problem in enumerate(problems) if problem]] = 1 / self.class_count
-        return Scored(scores, problems)
+        doubts: dict[int, str | None] = {}
+        if decline and self.judged_sets and (familiarity := self.decision.familiarity):
+            usable = {i: clips[i][self.judged_sets[0]] for i, problem in enumerate(problems) if not problem}
+            with torch.autocast(self.device.type, enabled=False):
+                doubts = dict(zip(usable, familiarity.doubts(list(usable.values())), strict=True))
+        return Scored(scores, problems, [doubts.get(i) for i in range(len(clips))])
 
     def require_differentiable(self) -> None:
         stages = *self.extraction.by_name.values(), *self.encoder.annotators, self.encoder, self.classifier

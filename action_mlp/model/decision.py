@@ -7,6 +7,7 @@ from torch import Tensor
 
 from action_mlp.core.clips import Label
 from action_mlp.core.stage import Stage
+from action_mlp.model.familiarity import Familiarity
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Prediction:
     scores: dict[Label, float]
     reason: str | None = None
     readable: bool = True  # false if the video itself is broken
+    declined: bool = False  # true if it was scored, but is unlike the training clips
 
     @property
     def labels(self) -> list[Label]:
@@ -33,10 +35,19 @@ class Scored:
 
     scores: Tensor  # (B, classes); equal where a clip has a problem
     problems: Sequence[str | None]  # why a clip cannot be classified, if so
+    doubts: Sequence[str | None]  # why it is unlike the training clips, if so, and if that was asked
 
 
 class Decision(Stage):
-    """Picks the best class."""
+    """Picks the best class.
+
+    Args:
+        familiarity: Declines clips that are unlike the training clips. Without it, none is declined.
+    """
+
+    def __init__(self, *, familiarity: Familiarity | None = None) -> None:
+        super().__init__()
+        self.familiarity = familiarity
 
     def forward(self, logits: Tensor, *, calibrated: bool) -> Tensor:
         """``(B, classes)`` scores: probabilities if the logits are calibrated, and else the logits."""
@@ -47,10 +58,12 @@ class Decision(Stage):
     ) -> list[Prediction]:
         """A clip in which no class reaches ``threshold`` is unknown."""
         predictions = []
-        for row, reason in zip(scored.scores.tolist(), scored.problems, strict=True):
-            best = max(row)
+        for row, problem, doubt in zip(scored.scores.tolist(), scored.problems, scored.doubts, strict=True):
+            best, reason = max(row), problem or doubt
             if threshold and not reason and best < threshold:
                 reason = f"unknown: the best probability is {best:.3f}, under {threshold:g}"
             label = None if reason else classes[row.index(best)]
-            predictions.append(Prediction(label, dict(zip(classes, row, strict=True)), reason))
+            predictions.append(
+                Prediction(label, dict(zip(classes, row, strict=True)), reason, declined=bool(doubt))
+            )
         return predictions

@@ -12,6 +12,7 @@ from action_mlp.core.stage import Stage
 # Model files hold these class names, so a class may move to another module but must keep its name.
 _CLASSES_BY_MODULE = {
     "extract.extraction": ["Extraction"],
+    "extract.backdrop": ["Backdrop"],
     "extract.preprocess": ["Preprocess"],
     "extract.flow": ["Farneback", "PyramidFarneback", "DIS", "SharpDIS"],
     "extract.masks": ["BaseMasks", "MotionMasks"],
@@ -39,6 +40,7 @@ _CLASSES_BY_MODULE = {
     "classify.chi2_svm": ["Chi2SVM"],
     "classify.max_margin": ["MaxMargin"],
     "model.decision": ["Decision"],
+    "model.familiarity": ["Familiarity"],
 }
 BUILT_IN = {name: f"action_mlp.{module}" for module, names in _CLASSES_BY_MODULE.items() for name in names}
 

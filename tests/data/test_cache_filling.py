@@ -64,14 +64,14 @@ def test_a_new_saliency_stage_reuses_the_tracks(fill, videos, tmp_path):
 
     fill(videos[:1], "saliency.bins=5", pipeline="midlevel")
 
-    assert (len(before), len(list(tmp_path.rglob("*.safetensors")))) == (2, 3)
+    assert (len(before), len(list(tmp_path.rglob("*.safetensors")))) == (3, 4)  # with the backdrop
     assert before == {path: path.stat().st_mtime_ns for path in before}
 
 
 @pytest.mark.parametrize("ending", [b"", b"\1" * 100])
 def test_a_damaged_entry_is_made_again(fill, videos, tmp_path, ending):
     expected = surf(fill(videos[:1]), 0).clone()
-    (entry,) = tmp_path.rglob("*.safetensors")
+    entry = max(tmp_path.rglob("*.safetensors"), key=lambda path: path.stat().st_size)
     entry.write_bytes(entry.read_bytes()[:-100] + ending)
 
     again = fill(videos[:1])

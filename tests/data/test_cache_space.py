@@ -108,7 +108,7 @@ def test_clearing_spares_a_live_source_and_files_that_are_not_entries(tmp_path, 
 
     main(["cache", "--cache", str(tmp_path), "--clear"])
     assert len(source[0]["points"]) > 0
-    assert "1 entries in use" in capsys.readouterr().out
+    assert "2 entries in use" in capsys.readouterr().out
     del source
     main(["cache", "--cache", str(tmp_path), "--clear", "--limit-gb", "7"])
 
@@ -139,7 +139,7 @@ def test_too_little_space_is_refused_at_once_or_from_the_first_clips(
     with pytest.raises(OSError, match=r"needs about .* MB free"):
         fill(Cache(tmp_path), [Clip(tiny.sliding("down", person), 25) for person in range(4)])
 
-    assert len(kept(Cache(tmp_path))) == entries
+    assert len(kept(Cache(tmp_path))) == 2 * entries  # each with its backdrop
 
 
 def test_a_cache_without_locks_is_named(tmp_path, monkeypatch):
