@@ -99,12 +99,39 @@ def test_any_description_is_refused_in_one_line_or_loads_no_more_than_the_file(s
         (["timeline", "smoothing_s"], "1", "smoothing must be"),
         (["timeline", "background"], "absent", "none of the classes"),
         (["stages", "classifier"], {"stage": "SURF", "settings": {}}, "another kind"),
-        (["stages", "extraction", "settings", "preprocess", "settings"], {"area_px": 10**10}, "enlarge"),
+        (["stages", "extraction", "settings", "preprocess", "settings"], {"area_px": 10**10}, "at most"),
+        (["classes"], ["a", "b"], "names 2 classes, but its classifier has 3"),
+        (["stages", "encoder", "settings", "windows"], 10**9, "windows of WindowHistograms must be at most"),
+        (
+            [
+                "stages",
+                "extraction",
+                "settings",
+                "extractors",
+                0,
+                "settings",
+                "sampler",
+                "settings",
+                "points",
+            ],
+            10**8,
+            "at most",
+        ),
     ],
 )
 def test_a_matching_checksum_does_not_excuse_nonsense(saved, tmp_path, place, value, reason):
     with pytest.raises(InputError, match=reason):
         ActionRecognizer.load(forged(saved, tmp_path / "model", place, value))
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf])
+def test_an_array_that_is_not_finite_is_refused(saved, tmp_path, value):
+    model = ActionRecognizer.load(saved)
+    model.classifier.bias[0, 1] = value
+    model.save(tmp_path / "model")
+
+    with pytest.raises(InputError, match=r"classifier\.bias holds values that are no numbers"):
+        ActionRecognizer.load(tmp_path / "model")
 
 
 def test_oversized_and_pickled_files_are_refused_unread(tmp_path):

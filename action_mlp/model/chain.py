@@ -12,6 +12,7 @@ from action_mlp.core.features import Features
 from action_mlp.encode.base import Encoder
 from action_mlp.extract.extraction import Extraction
 from action_mlp.model.decision import Decision, Scored
+from action_mlp.model.limits import require_sound_settings
 from action_mlp.model.pairing import check_pairing
 
 
@@ -33,6 +34,8 @@ class Chain(nn.Module):
         self.encoder = encoder
         self.classifier = classifier
         self.decision = decision or Decision()
+        for stage in extraction, encoder, classifier, self.decision:
+            require_sound_settings(stage)
         self.class_count = 0  # until it is fitted
         self.register_buffer("_anchor", torch.empty(0), persistent=False)  # follows .to(device)
 

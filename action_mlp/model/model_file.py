@@ -16,12 +16,11 @@ from action_mlp.extract.extraction import Extraction
 from action_mlp.model.chain import Chain
 from action_mlp.model.decision import Decision
 from action_mlp.model.fingerprint import digest, tensors_digest
-from action_mlp.model.stage_table import describe, rebuild
+from action_mlp.model.stage_table import describe, is_built_in, rebuild
 from action_mlp.model.timeline_settings import TimelineSettings
 
 FORMAT_VERSION = 2  # 1 had no decision, and gets the plain one
 MAX_MODEL_BYTES = 8 << 30
-MAX_ENLARGED_PX = 4096 * 2304
 
 _STAGES = {"extraction": Extraction, "encoder": Encoder, "classifier": Classifier, "decision": Decision}
 
@@ -89,11 +88,13 @@ def _read(path: Path, trusted_modules: Collection[str]) -> StoredModel:
         timeline=TimelineSettings(**content["timeline"]),
         trained_on=[str(mark) for mark in content["trained_on"]],
     )
-    _require_sound(model)
-    model.chain.class_count = len(model.classes)
     for key, tensor in tensors.items():
+        if tensor.is_floating_point() and tensor.numel() and not all(map(math.isfinite, tensor.aminmax())):
+            raise InputError(f"its array {key} holds values that are no numbers")
         name, _, inner = key.partition(".")
         stages[name].restore({inner: tensor.clone()})  # so that the file may be replaced while in use
+    _require_sound(model)
+    model.chain.class_count = len(model.classes)
     return model
 
 
@@ -107,6 +108,6 @@ def _require_sound(model: StoredModel) -> None:
     model.timeline.require_known_background(classes)
     if model.fps is not None and not 0 < model.fps < math.inf:
         raise InputError(f"its frame rate is {model.fps}")
-    preprocess = model.chain.extraction.preprocess
-    if preprocess.enlarge and preprocess.area_px > MAX_ENLARGED_PX:
-        raise InputError(f"it would enlarge frames to {preprocess.area_px} pixels, which is more than 4K")
+    classifier = model.chain.classifier
+    if is_built_in(type(classifier)) and (count := len(getattr(classifier, "bias", ()))) != len(classes):
+        raise InputError(f"it names {len(classes)} classes, but its classifier has {count}")
