@@ -2,7 +2,7 @@
 
 import re
 
-_FORMULA = re.compile(r"(?!-\d+\Z)(\s*[=+@-]|\t)")  # a negative class number is none
+_FORMULA = re.compile(r"(?!-\d+\Z)'*(\s*[=+@-]|\t)")  # a negative class number is none
 
 
 def printable(text: str) -> str:
@@ -15,3 +15,8 @@ def as_text(value: object) -> str:
     text = "" if value is None else printable(str(value))
     text = text.replace("\r", "\\r")  # csv would leave it unquoted, and it would start a row
     return f"'{text}" if _FORMULA.match(text) else text
+
+
+def from_text(cell: str) -> str:
+    """Undo :func:`as_text`'s apostrophe."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell

@@ -1,5 +1,6 @@
 """The Hydra entry point, and the training run that it shares with the command line."""
 
+import sys
 from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from action_mlp._util.errors import require_positive
 from action_mlp._util.threads import library_threads
 from action_mlp.config.builder import CONF, build, build_data, find_own_modules, plain
 from action_mlp.config.overrides import PLACING, check_used
+from action_mlp.config.quoting import as_meant
 from action_mlp.config.setting_types import require_type
 from action_mlp.experiment.loggers import MetricsLog
 from action_mlp.experiment.ranks import Ranks
@@ -73,8 +75,16 @@ def train(config: DictConfig, out: Path, *, in_sweep: bool = False) -> dict[str,
         )
 
 
+def main() -> None:
+    """``python train.py``."""
+    sweep = any(word in ("-m", "--multirun") or word.upper() == "HYDRA.MODE=MULTIRUN" for word in sys.argv)
+    with reporting():
+        sys.argv[1:] = [as_meant(word, sweep=sweep) for word in sys.argv[1:]]
+    _job()
+
+
 @hydra.main(version_base="1.3", config_path=CONF, config_name="config")
-def main(config: DictConfig) -> float | None:
+def _job(config: DictConfig) -> float | None:
     """Returns the mean class accuracy, for Hydra's sweepers to maximise."""
     job = HydraConfig.get()
     in_sweep = job.mode == RunMode.MULTIRUN

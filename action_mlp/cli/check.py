@@ -4,30 +4,35 @@ from argparse import Namespace
 from pathlib import Path
 
 from action_mlp._util.errors import InputError
-from action_mlp.cli._shared import DATA_HELP, Commands
+from action_mlp.cli._labels import LABELS_HELP, add_label_arguments, data_config
+from action_mlp.cli._shared import Commands
 
 
 def add_to(commands: Commands) -> None:
     parser = commands.add_parser("check", help="describe a data set, and list broken and duplicate clips")
-    parser.add_argument("data", type=Path, help=DATA_HELP)
-    parser.add_argument("overrides", nargs="*", help="Hydra overrides as for train, such as pipeline=mds")
-    parser.add_argument("--test", type=Path, metavar="DATA", help="check these test clips too")
+    parser.add_argument("data", help=LABELS_HELP)
+    parser.add_argument("overrides", nargs="*", help="more files of labels, and Hydra overrides as for train")
+    parser.add_argument(
+        "--test", type=Path, action="append", metavar="DATA", help="check these test clips too"
+    )
     parser.add_argument("--config-dir", type=Path, metavar="DIR", help="your own option files and stages")
+    add_label_arguments(parser)
     parser.set_defaults(command=_run)
 
 
 def _run(args: Namespace) -> None:
-    from action_mlp.config.builder import build, compose_config
+    from action_mlp.config.builder import build
+    from action_mlp.data.modules import FolderDataModule
     from action_mlp.data.survey import ClipFacts, cache_bytes, survey
+    from action_mlp.data.survey_labels import labels_text
     from action_mlp.data.survey_text import size_text, survey_text
     from action_mlp.recognizer import ActionRecognizer
 
-    config = compose_config(args.overrides, args.config_dir)
-    config.data.root = args.data  # as a path, which OmegaConf neither parses nor interpolates
-    if args.test is not None:
-        config.data.test_root = args.test
+    config = data_config(args, [args.data, *args.overrides])
     model, data = ActionRecognizer.from_config(config), build(config.data)
     data.setup()
+    if isinstance(data, FolderDataModule) and (understood := labels_text(data)):
+        print(understood, end="\n\n", flush=True)
     found = survey([clip.video for clip in data.clips], model.work.workers)
     print(survey_text(data, found), flush=True)
     readable = {video: facts for video, facts in found.items() if isinstance(facts, ClipFacts)}

@@ -4,18 +4,20 @@ from argparse import Namespace
 from pathlib import Path
 
 from action_mlp._util.errors import InputError
-from action_mlp.cli._shared import DATA_HELP, Commands, add_model_arguments, load_model
+from action_mlp.cli._labels import LABELS_HELP, add_label_arguments, label_settings
+from action_mlp.cli._shared import Commands, add_model_arguments, load_model
 from action_mlp.cli._timeline import add_timeline_arguments, apply_timeline_arguments
 
 
 def add_to(commands: Commands) -> None:
     parser = commands.add_parser("evaluate", help="score a model on labelled videos")
     add_model_arguments(parser)
-    parser.add_argument("data", type=Path, help=DATA_HELP)
+    parser.add_argument("data", nargs="+", type=Path, help=LABELS_HELP)
     parser.add_argument("--out", type=Path, required=True, help="the folder for the results")
     parser.add_argument("--cache", type=Path, help="the feature cache's folder")
     add_timeline_arguments(parser, "label whole recordings, and score that against a manifest's intervals")
     parser.add_argument("--threshold", type=float, default=0.0, help="for --timeline, as in predict")
+    add_label_arguments(parser)
     parser.set_defaults(command=_run)
 
 
@@ -32,9 +34,10 @@ def _run(args: Namespace) -> None:
     model = load_model(args, args.cache)
     apply_timeline_arguments(args, model)
     model.require_threshold(args.threshold)
-    command = digest("evaluate", str(args.model), str(args.data))
+    command = digest("evaluate", str(args.model), *map(str, args.data))
+    data = FolderDataModule(args.data, **label_settings(args))
     folder = RunFolder(args.out, overwrite=args.overwrite, how_to_overwrite="--overwrite", command=command)
     if args.timeline:
-        evaluate_timelines(model, FolderDataModule(args.data), folder, threshold=args.threshold)
+        evaluate_timelines(model, data, folder, threshold=args.threshold)
     else:
-        evaluate(model, FolderDataModule(args.data), folder, present)
+        evaluate(model, data, folder, present)

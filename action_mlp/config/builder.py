@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from hydra.utils import get_object, instantiate
 from omegaconf import DictConfig, OmegaConf
@@ -19,6 +18,7 @@ from action_mlp._util.errors import InputError
 from action_mlp._util.own_modules import find_modules_in
 from action_mlp.cache.work import Work
 from action_mlp.config.overrides import check_used, unknown_setting
+from action_mlp.config.quoting import as_meant, quoted
 from action_mlp.config.setting_types import require_argument_types
 
 if TYPE_CHECKING:
@@ -33,11 +33,12 @@ CONF = str(_PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.paren
 
 def compose_config(overrides: Sequence[str], config_dir: Path | None = None) -> DictConfig:
     """``config_dir`` holds further option files, and modules that they may name."""
+    overrides = [as_meant(word) for word in overrides]
     if config_dir is not None:
         if not config_dir.is_dir():
             raise InputError(f"{config_dir}: no such folder of configs")
         find_modules_in(config_dir)
-        source = QuotedString(f"file://{config_dir.absolute()}", Quote.single).with_quotes()
+        source = quoted(f"file://{config_dir.absolute()}")
         overrides = [f"hydra.searchpath=[{source}]", *overrides]
     config = _composed(overrides)
     check_used(config, overrides)

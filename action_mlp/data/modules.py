@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -15,9 +16,11 @@ from action_mlp.data import protocols
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.copies import with_copies_marked
 from action_mlp.data.formats import kth, layouts, mpii, split_files
-from action_mlp.data.formats.manifest import read_manifest
-from action_mlp.data.gaps import gap_clips
+from action_mlp.data.formats.annotation import Names, Reading, as_names
+from action_mlp.data.formats.label_files import LabelFile
+from action_mlp.data.gaps import with_background
 from action_mlp.data.groups import group_numbers, with_groups
+from action_mlp.data.labels import labelled_clips
 from action_mlp.io.video import read_video
 
 log = logging.getLogger(__name__)
@@ -147,41 +150,77 @@ class ClipDataModule(LightningDataModule):
 
 
 class FolderDataModule(ClipDataModule):
-    """One folder a class, or a manifest file.
+    """One folder a class; or files of labels: tables, and the exports of BORIS, ELAN and Label Studio.
+
+    ``root`` and ``test_root`` may be lists. After :meth:`setup`, ``label_files`` says what each one held.
 
     Args:
-        videos: Where a manifest's relative paths start.
-        background: The class of other movement, which the gaps between a recording's intervals join.
-            ``True`` names it ``background``.
+        videos: The folder under which videos are found by name.
+        background: The recordings are fully labelled, so the gaps between their intervals join this class.
+            ``True`` names it ``background``, which is the background class without this setting too.
+        tiers: Use only these tiers. So too ``subjects`` and ``labels``.
+        merge: New labels, and those that each one replaces.
+        columns: Meanings such as ``label``, ``start_ms`` or ``ignore``, and the titles that have them.
+        fps: The rate of videos that have none.
+        label_fps: The rate at which Label Studio counted frames.
+        point_s: A point event becomes an interval of this length around it.
+
+    Example:
+        >>> data = FolderDataModule(["boris.tsv", "more.eaf"], merge={"run": ["trot", "gallop"]})
+        >>> data.root.name
+        'boris.tsv'
     """
 
     def __init__(
         self,
-        root: str | Path,
+        root: str | Path | Sequence[str | Path],
         *,
-        test_root: str | Path | None = None,
+        test_root: str | Path | Sequence[str | Path] | None = None,
         group_pattern: str | None = None,
         videos: str | Path | None = None,
         background: bool | str = False,
+        tiers: Names | None = None,
+        subjects: Names | None = None,
+        labels: Names | None = None,
+        merge: Mapping[str, Names] | None = None,
+        columns: Mapping[str, Names] | None = None,
+        fps: float | None = None,
+        label_fps: float | None = None,
+        point_s: float = 1.0,
     ) -> None:
-        super().__init__(root, test_root=test_root, group_pattern=group_pattern)
-        self.videos = _optional_path(videos)
-        self.background_label = "background" if background is True else background or None
+        self.roots, self.test_roots = ([_path(one) for one in as_names(given)] for given in (root, test_root))
+        if not self.roots:
+            raise InputError("data.root names no folder or file")
+        first_test = self.test_roots[0] if self.test_roots else None
+        super().__init__(self.roots[0], test_root=first_test, group_pattern=group_pattern)
+        self.background = background
+        self.label_files: list[LabelFile] = []
+        self.reading = Reading.of(
+            tiers=tiers,
+            subjects=subjects,
+            labels=labels,
+            merge=merge,
+            columns=columns,
+            videos=_optional_path(videos),
+            fps=fps,
+            label_fps=label_fps,
+            point_s=point_s,
+        )
 
     def setup(self, stage: str | None = None) -> None:
+        self.label_files = []
         super().setup(stage)
-        if self.background_label is None:
-            return
-        self.reviewed = list(dict.fromkeys(replace(clip.video, start=0, stop=None) for clip in self.clips))
-        self.clips += gap_clips(self.clips, self.background_label)
-        if self.background_label not in self.classes:
-            raise InputError(
-                f"{self.root}: data.background needs a class called {self.background_label!r}, or a "
-                "manifest with gaps between its intervals that are over half as long as those"
-            )
+        rows = (row for file in self.label_files for row in file.chosen)
+        whole = {row.path for row in rows if not row.suggested} if self.background else set()
+        self.clips, self.reviewed, self.background_label = with_background(self.clips, self.background, whole)
 
     def find(self, root: Path) -> list[LabelledClip]:
-        return read_manifest(root, self.videos) if root.is_file() else layouts.class_folders(root)
+        training = root is self.root
+        clips, files = labelled_clips(
+            self.roots if training else self.test_roots, self.reading, checked=training
+        )
+        self.label_files += files
+        return clips
 
 
 class _ThreeSplitsDataModule(ClipDataModule):

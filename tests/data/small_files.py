@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 import torch
 
+from action_mlp.data.formats.annotation import Reading
+from action_mlp.data.labels import labelled_clips
 from action_mlp.io.video import write_video
 
 
@@ -61,6 +63,10 @@ def place(root, names, video=None):
         else:
             path.symlink_to(video)
     return root
+
+
+def read_labels(*paths, **settings):
+    return labelled_clips(paths, Reading.of(**settings))[0]
 
 
 def set_up(module):

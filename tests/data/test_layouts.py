@@ -4,7 +4,7 @@ import pytest
 
 from action_mlp._util.errors import InputError
 from action_mlp.data import protocols
-from action_mlp.data.formats.layouts import class_folders, find_videos, ucf11, weizmann
+from action_mlp.data.formats.layouts import class_folders, find_videos, scan, ucf11, weizmann
 from action_mlp.data.modules import UCF11DataModule, WeizmannDataModule
 from tests.data.small_files import place, set_up
 
@@ -64,7 +64,21 @@ def test_an_empty_class_is_named_and_left_out(tmp_path, caplog):
     place(tmp_path, ["10/a.mp4", "saute\u0301/a.mp4", "sit/notes.txt", "__MACOSX/10/._a.mp4"])
 
     assert [clip.label for clip in class_folders(tmp_path)] == ["10", "saut\xe9"]
-    assert caplog.messages == [f"{tmp_path / 'sit'} holds no videos and is left out"]
+    assert caplog.messages == [
+        "Left out 2 files that are not taken for videos (hidden: 1, .txt: 1), "
+        f"such as {tmp_path}/sit/notes.txt",
+        f"{tmp_path / 'sit'} holds no videos and is left out",
+    ]
+
+
+def test_every_file_is_in_a_clip_or_is_counted(tmp_path):
+    used = ["run/a.mp4", "sit/take/1.jpg", "sit/take/2.jpg"]
+    others = ["run/.b.mp4", "run/1.jpg", "run/2.jpg", "run/c.xyz", "sit/only.png", "sit/take/notes"]
+
+    assert scan(place(tmp_path, used + others)) == (
+        [tmp_path / "run/a.mp4", tmp_path / "sit/take"],
+        [tmp_path / name for name in others],
+    )
 
 
 def test_numbered_images_are_a_clip_unless_they_lie_beside_videos(tmp_path):

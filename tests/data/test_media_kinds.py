@@ -14,11 +14,10 @@ import torch
 
 from action_mlp._util.errors import InputError, VideoError
 from action_mlp.core.clips import Clip
-from action_mlp.data.formats.manifest import read_manifest
 from action_mlp.io import video
 from action_mlp.io.video import decode, frame_edges, read_video
 from action_mlp.model.fingerprint import file_digest
-from tests.data.small_files import counting_images, counting_video, frame_numbers, noise
+from tests.data.small_files import counting_images, counting_video, frame_numbers, noise, read_labels
 
 ORANGE = (200, 90, 30)
 
@@ -327,6 +326,6 @@ def test_an_address_as_a_path_is_never_opened(tmp_path, monkeypatch, listener, t
     Path("list.txt").write_text(text.format(address))
 
     with pytest.raises(InputError, match=r"line 2: .* is an address"):
-        read_manifest(Path("list.txt"))
+        read_labels(Path("list.txt"))
     with pytest.raises(VideoError, match="No such file"):
         read_video(address)

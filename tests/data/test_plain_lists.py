@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 
 from action_mlp._util.errors import InputError
 from action_mlp.data import protocols
-from action_mlp.data.formats.manifest import read_manifest
 from action_mlp.data.modules import FolderDataModule, HMDB51DataModule, UCF101DataModule
-from tests.data.small_files import counting_images, place, set_up
+from tests.data.small_files import counting_images, place, read_labels, set_up
 
 
 def listed(path, text):
@@ -32,7 +31,7 @@ def rows(clips, root):
     ],
 )
 def test_mmaction2_lines_give_a_path_and_a_label(tmp_path, line, path, label):
-    clips = read_manifest(listed(place(tmp_path, [path]) / "list.txt", line))
+    clips = read_labels(listed(place(tmp_path, [path]) / "list.txt", line))
 
     assert rows(clips, tmp_path) == [(path, label)]
 
@@ -40,25 +39,24 @@ def test_mmaction2_lines_give_a_path_and_a_label(tmp_path, line, path, label):
 @pytest.mark.parametrize("line", ["a.mp4", "a.mp4 1 3", "a.mp4,3", "a.mp4\trun\tann"])
 def test_a_line_without_exactly_one_label_is_named(tmp_path, line):
     with pytest.raises(InputError, match=r"list\.txt, line 3: expected a path, a space and one label"):
-        read_manifest(listed(place(tmp_path, ["a.mp4"]) / "list.txt", f"a.mp4 0\n\n{line}\n"))
+        read_labels(listed(place(tmp_path, ["a.mp4"]) / "list.txt", f"a.mp4 0\n\n{line}\n"))
 
 
-@pytest.mark.parametrize(
-    ("name", "videos"), [("list.txt", "videos"), ("lists/list.txt", "videos"), ("lists/list.txt", ".")]
-)
-def test_a_lists_videos_are_found_near_it(tmp_path, name, videos):
-    place(tmp_path / videos, ["run/a.mp4"])
+def test_a_lists_videos_are_found_under_its_folder_but_not_beside_it(tmp_path):
+    place(tmp_path, ["videos/run/a.mp4"])
 
-    [clip] = read_manifest(listed(tmp_path / name, "run/a.mp4 0"))
-
-    assert clip.video.path == tmp_path / videos / "run/a.mp4"
+    assert rows(read_labels(listed(tmp_path / "list.txt", "run/a.mp4 0")), tmp_path) == [
+        ("videos/run/a.mp4", "0")
+    ]
+    with pytest.raises(InputError, match="give their folder with --videos"):
+        read_labels(listed(tmp_path / "lists/list.txt", "run/a.mp4 0"))
 
 
 def test_two_likely_folders_need_a_choice(tmp_path):
     path = listed(place(tmp_path, ["large/a.mp4", "small/a.mp4"]) / "list.txt", "a.mp4 0")
 
-    with pytest.raises(InputError, match=r"set data\.videos"):
-        read_manifest(path)
+    with pytest.raises(InputError, match="give --videos a folder that holds only one"):
+        read_labels(path)
     assert rows(set_up(FolderDataModule(path, videos=tmp_path / "small")).clips, tmp_path) == [
         ("small/a.mp4", "0")
     ]
@@ -73,7 +71,7 @@ def test_any_path_survives_a_plain_list(tmp_path_factory, names, gap, end):
     root = place(tmp_path_factory.mktemp("list"), names)
     expected = [(name, str(i)) for i, name in enumerate(names)]
 
-    clips = read_manifest(listed(root / "list.txt", "".join(gap.join(row) + end for row in expected)))
+    clips = read_labels(listed(root / "list.txt", "".join(gap.join(row) + end for row in expected)))
 
     assert rows(clips, root) == expected
 
@@ -120,7 +118,7 @@ def test_hmdb51_marks_training_testing_and_unused_clips(tmp_path):
         ("brush_hair", "film_2_brush_hair", True),
     ]
     with pytest.raises(InputError, match="data=hmdb51"):
-        read_manifest(path)
+        read_labels(path)
     listed(path, f"{text}a.avi 3\n")
     with pytest.raises(InputError, match="line 4: expected the published form"):
         HMDB51DataModule(tmp_path).setup()

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from action_mlp import InputError
+from action_mlp.core.clips import Segment
 from action_mlp.data.modules import FolderDataModule
 from tests.data.small_files import counting_video, set_up
 
@@ -35,10 +36,56 @@ def test_a_gap_between_two_groups_is_left_out_and_a_copys_labels_count(tmp_path)
     assert found == [(0, 20, "ann", False), (80, None, "bob", False)]
 
 
-def test_a_recording_with_few_labels_gives_few_pieces(tmp_path):
-    assert [gap[:2] for gap in gaps(tmp_path, "a.mp4,x,ann,0,9")] == [(20, 30), (50, 60), (80, 90)]
+def test_a_recording_with_few_labels_gives_few_pieces_from_all_over(tmp_path):
+    assert [gap[:2] for gap in gaps(tmp_path, "a.mp4,x,ann,0,9")] == [(10, 21), (32, 43), (66, 77)]
 
 
-def test_data_without_gaps_are_refused(tmp_path):
+def test_pieces_outlive_labels_that_are_added_elsewhere(tmp_path):
+    rows = ["a.mp4,x,ann,0,3", "a.mp4,x,ann,80,83"]
+
+    before, after = gaps(tmp_path, *rows), gaps(tmp_path, *rows, "a.mp4,y,ann,95,99")
+
+    assert {gap for gap in before if gap[0] < 80} <= set(after)
+
+
+def test_only_reviewed_spans_give_gaps(tmp_path):
+    rows = ["a.mp4,x,ann,20,35", "a.mp4,Reviewed,ann,4,39", "a.mp4,reviewed,ann,30,51", "a.mp4,y,ann,84,99"]
+
+    for flag in False, True:
+        assert [gap[:2] for gap in gaps(tmp_path, *rows, background=flag)] == [(4, 20), (36, 52)]
+    data = set_up(FolderDataModule(tmp_path / "train.csv"))
+    assert (data.reviewed, data.classes) == ([Segment(tmp_path / "a.mp4", 4, 52)], ["background", "x", "y"])
+
+
+def test_a_reviewed_recording_without_intervals_is_all_background(tmp_path):
+    counting_video(tmp_path / "b.mp4", 32)
+
+    found = gaps(tmp_path, "a.mp4,x,ann,20,35", "b.mp4,reviewed,bob,,", background=False)
+
+    assert found == [(0, 16, "bob", False), (16, None, "bob", False)]
+
+
+def test_unreviewed_gaps_train_nothing_and_background_rows_need_no_flag(tmp_path):
+    counting_video(tmp_path / "a.mp4", 100)
+    (tmp_path / "a.csv").write_text("path,label,start,end\na.mp4,x,1,2\na.mp4,Background,5,6")
+
+    data = set_up(FolderDataModule(tmp_path / "a.csv"))
+
+    assert (len(data.clips), data.reviewed, data.background_label) == (2, [], "Background")
+
+
+def test_corrected_suggestions_do_not_make_the_rest_of_their_recording_background(tmp_path):
+    counting_video(tmp_path / "a.mp4", 100)
+    counting_video(tmp_path / "b.mp4", 90)
+    (tmp_path / "a.csv").write_text("path,label,start,end\na.mp4,x,1,2")
+    (tmp_path / "next.csv").write_text("path,label,start,end,suggested\nb.mp4,x,1,2,y\nb.mp4,x,5,6,x")
+
+    data = set_up(FolderDataModule([tmp_path / "a.csv", tmp_path / "next.csv"], background=True))
+
+    assert data.reviewed == [Segment(tmp_path / "a.mp4")]
+    assert {clip.video.path.name for clip in data.clips if clip.gap} == {"a.mp4"}
+
+
+def test_data_without_intervals_have_no_gaps_to_ask_for(tmp_path):
     with pytest.raises(InputError, match=r"data\.background needs"):
-        gaps(tmp_path, "a.mp4,x,ann,20,39", "a.mp4,y,ann,,")
+        gaps(tmp_path, "a.mp4,x,ann,,")

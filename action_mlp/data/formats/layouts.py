@@ -3,22 +3,25 @@
 import logging
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from pathlib import Path
+from typing import NamedTuple
 
-from action_mlp._util.errors import InputError
+from action_mlp._util.errors import InputError, VideoError
 from action_mlp.core.clips import Segment
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.formats.list_files import tidy_name
 from action_mlp.data.groups import KNOWN_NAMES, WEIZMANN_NAME
-from action_mlp.io.image_folders import holds_frames
+from action_mlp.io.image_folders import frame_files, holds_frames
 from action_mlp.io.video import VIDEO_SUFFIXES
 
 log = logging.getLogger(__name__)
 
 UCF11_WHOLE_CLASSES = ("biking", "walking")  # the original study used all their clips, and 01-04 elsewhere
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
+_MOST_KINDS = 8
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -31,18 +34,45 @@ def tested_split(splits: Iterable[str]) -> str:
     return "test" if "test" in splits else "val"
 
 
-def find_videos(folder: Path) -> list[Path]:
-    """All video files and folders of numbered images at or under a folder, sorted.
+class Contents(NamedTuple):
+    videos: list[Path]  # video files and folders of images
+    others: list[Path]  # every file that is in none of those, and hidden folders
 
-    Links are followed; hidden files and folders are passed over.
-    """
-    videos = []
-    for here, files in _walk(folder):
-        videos += [here / name for name in files if Path(name).suffix.lower() in VIDEO_SUFFIXES]
+
+def scan(folder: Path) -> Contents:
+    """What is at or under a folder, sorted. Links are followed."""
+    videos, series, others = [], [], []
+    for here, files, hidden in _walk(folder):
+        own = {name for name in files if Path(name).suffix.lower() in VIDEO_SUFFIXES}
+        videos += [here / name for name in own]
+        others += [here / name for name in (*files, *hidden) if name not in own]
         if holds_frames(files):
-            videos.append(here)
-    holders = {parent for path in videos for parent in path.parents}  # whose images are just thumbnails
-    return sorted(path for path in videos if path not in holders)
+            series.append(here)
+    holders = {parent for path in videos + series for parent in path.parents}  # their images are thumbnails
+    series = [path for path in series if path not in holders]
+    return Contents(sorted(videos + series), sorted(set(others).difference(*map(_frames_in, series))))
+
+
+def _frames_in(folder: Path) -> list[Path]:
+    try:
+        return frame_files(folder)
+    except VideoError:  # reading it reports that
+        return list(folder.iterdir())
+
+
+def find_videos(folder: Path) -> list[Path]:
+    """All video files and folders of images at or under a folder, sorted. Other files are counted aloud."""
+    videos, others = scan(folder)
+    if others:
+        kinds = Counter(
+            "hidden" if not _is_shown(path.name) else path.suffix.lower() or "no suffix" for path in others
+        )
+        counts = ", ".join(f"{kind}: {count}" for kind, count in kinds.most_common(_MOST_KINDS))
+        example = min(others, key=lambda path: not _is_shown(path.name))
+        log.warning(
+            "Left out %d files that are not taken for videos (%s), such as %s", len(others), counts, example
+        )
+    return videos
 
 
 def video_name(path: Path) -> str:
@@ -51,7 +81,7 @@ def video_name(path: Path) -> str:
 
 
 def find_files(folder: Path) -> Iterator[Path]:
-    return (here / name for here, files in _walk(folder) for name in files)
+    return (here / name for here, files, _ in _walk(folder) for name in files)
 
 
 def find_annotations(folder: Path, name: str) -> Path:
@@ -62,25 +92,25 @@ def find_annotations(folder: Path, name: str) -> Path:
     raise InputError(f"{folder}: holds no {name}; put it there, or set data.annotations")
 
 
-def subfolders(folder: Path) -> list[Path]:
+def _subfolders(folder: Path) -> list[Path]:
     """None if the folder cannot be listed."""
     _, names, _ = next(os.walk(folder), ("", [], []))
-    return [folder / name for name in _shown(names)]
+    return [folder / name for name in filter(_is_shown, names)]
 
 
-def _shown(names: Iterable[str]) -> list[str]:
-    return sorted(name for name in names if name[0] != "." and name not in _SYSTEM_FOLDERS)
+def _is_shown(name: str) -> bool:
+    return name[0] != "." and name not in _SYSTEM_FOLDERS
 
 
-def _walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder, with the names of its files."""
+def _walk(folder: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """Each folder, with the names of its files, and of its hidden files and folders."""
     if not folder.is_dir():
         raise InputError(f"{folder}: {'is not a folder' if folder.exists() else 'no such file or folder'}")
     for parent, folders, files in os.walk(folder, onerror=_warn_unlisted, followlinks=True):
-        here = Path(parent)
+        here, hidden = Path(parent), list(filterfalse(_is_shown, files + folders))
         above = {os.path.realpath(path) for path in (here, *here.parents)}  # a link to one of these is a loop
-        folders[:] = [name for name in _shown(folders) if os.path.realpath(here / name) not in above]
-        yield here, _shown(files)
+        folders[:] = sorted(n for n in filter(_is_shown, folders) if os.path.realpath(here / n) not in above)
+        yield here, sorted(filter(_is_shown, files)), hidden
 
 
 def _warn_unlisted(error: OSError) -> None:
@@ -98,7 +128,7 @@ def class_folders(root: Path) -> list[LabelledClip]:
         log.warning("%d videos are in no class folder and are left out, such as %s", len(loose), example)
     filled = {root.joinpath(*parts[: depth + 1]) for parts in found}
     for parent in [root / name for name in splits] or [root]:
-        for folder in sorted(set(subfolders(parent)) - filled) if paths else ():
+        for folder in sorted(set(_subfolders(parent)) - filled) if paths else ():
             log.warning("%s holds no videos and is left out", folder)
     tested = tested_split(splits[parts[0]] for parts in paths) if splits else ""
     return [

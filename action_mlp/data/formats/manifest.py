@@ -1,158 +1,169 @@
-"""Reading a CSV or TSV table of clips, as spreadsheets and people save them."""
+"""Tables with a row for each clip or interval: users' own, ours, and those of Kinetics and EPIC-Kitchens."""
 
-import csv
 import logging
+import os
 import re
-import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
-from action_mlp._util.errors import InputError, VideoError
-from action_mlp.core.clips import Segment
-from action_mlp.data.clips import LabelledClip
-from action_mlp.data.formats.intervals import span_of_frames, span_of_times
-from action_mlp.data.formats.layouts import SPLIT_NAMES, tested_split
-from action_mlp.data.formats.list_files import (
-    DELIMITERS,
-    at_line,
-    listed_path,
-    read_lines,
-    require_some_video,
-    table_rows,
-    tidy_name,
-)
-from action_mlp.data.formats.plain_lists import is_plain_list, read_plain_list
-from action_mlp.data.formats.split_files import HMDB51_LIST
-from action_mlp.io.video import VIDEO_SUFFIXES, frame_edges
+from action_mlp._util.errors import InputError
+from action_mlp._util.text import from_text
+from action_mlp.data.formats.annotation import Annotation, Reading
+from action_mlp.data.formats.columns import IGNORE, Columns, looks_like_time, renamed, squashed
+from action_mlp.data.formats.finding import Videos
+from action_mlp.data.formats.intervals import mean_rate
+from action_mlp.data.formats.layouts import SPLIT_NAMES
+from action_mlp.data.formats.list_files import at_place, tidy_name
+from action_mlp.data.formats.tables import Table
+from action_mlp.data.formats.times import TIMECODE, parse_frame, parse_rate, parse_time
 
 log = logging.getLogger(__name__)
 
-COLUMNS = ("path", "label", "group", "split", "start", "end", "start_frame", "end_frame")
-_HEADER_WITHIN = 50  # lines; titles and notes may come first
+SUGGESTED = "suggested"  # the column that marks a table of suggestions
 
-Row = Mapping[str, str]  # by column; an absent column reads as empty
-
-
-def read_manifest(manifest: Path, videos: Path | None = None) -> list[LabelledClip]:
-    """The clips in the order of a table, or of a plain list. Videos are opened only for intervals.
-
-    Args:
-        videos: Where relative paths start, if not at the manifest.
-
-    Raises:
-        InputError: The table cannot be used, or none of its videos exists. Some may be missing.
-    """
-    if manifest.suffix.lower() in VIDEO_SUFFIXES | {".ods", ".xls", ".xlsx"}:
-        raise InputError(f"{manifest}: expected a folder of class folders, or a table saved as CSV or TSV")
-    if HMDB51_LIST.fullmatch(manifest.name):  # its 0, 1 and 2 would pass for labels
-        raise InputError(f"{manifest}: is one class of an HMDB51 split; give its folder to data=hmdb51")
-    lines = read_lines(manifest)
-    if header := _find_header(lines):
-        clips = _table_clips(manifest, _rows(manifest, lines, *header), videos or manifest.parent)
-    elif is_plain_list(manifest, lines):
-        clips = read_plain_list(manifest, lines, videos)
-    else:
-        raise InputError(
-            f"{manifest}: found no header row with the columns path and label, separated by commas, "
-            "semicolons or tabs, in UTF-8; nor does it begin like a list of 'path label' lines"
-        )
-    require_some_video(manifest, clips)
-    _warn_of_near_twins(manifest, (clip.label for clip in clips))
-    return clips
+_OWN_NOTES = ("score", "note", "fold", SUGGESTED)  # columns of ours that nobody need be warned of
+_FRAME_RANGE = re.compile(r"(.+)\[(\d{1,9}):(\d{0,9})\]")  # as runs name a part of a recording
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 
 
-def _table_clips(manifest: Path, rows: Mapping[int, Row], videos: Path) -> list[LabelledClip]:
-    tested = tested_split(SPLIT_NAMES.get(row["split"].lower(), "") for row in rows.values())
-    edges = cache(_edges_if_readable)
-    groups: dict[str, str] = {}  # Ann and ann are one person, who must not be on both sides
-    clips = []
-    for number, row in rows.items():
-        with at_line(manifest, number):
-            for name in ("path", "label"):
-                if not row[name]:
-                    raise InputError(f"the {name} is empty")
-            video = _segment(videos / listed_path(row["path"]), row, edges)
-            group = groups.setdefault(unicodedata.normalize("NFKC", row["group"]).casefold(), row["group"])
-            clips.append(LabelledClip(video, row["label"], group or None, _split(row) == tested))
-    return clips
+def is_header(cells: Sequence[str], reading: Reading) -> bool:
+    return {"path", "label"} <= _columns(cells, reading).at.keys()
 
 
-def _rows(manifest: Path, lines: Sequence[str], skip: int, delimiter: str) -> dict[int, Row]:
-    """By line number."""
-    table = table_rows(manifest, lines, delimiter, skip)
-    number, header = next(table)
-    names = [_column(cell) for cell in header]
-    if twice := [name for name in COLUMNS if names.count(name) > 1]:
-        raise InputError(f"{manifest}, line {number}: there are two {twice[0]} columns")
-    if ignored := [cell for cell, name in zip(header, names, strict=True) if cell and name not in COLUMNS]:
-        log.warning(
-            "%s: ignoring the columns %s (known: %s)", manifest, ", ".join(ignored), ", ".join(COLUMNS)
-        )
-    rows: dict[int, Row] = {}
-    for number, cells in table:
-        if cells == header:  # tables that were joined
+def _columns(header: Sequence[str], reading: Reading) -> Columns:
+    titles, known = [squashed(title) for title in header], dict[str, Sequence[str]]()
+    if {"narrationid", "verb"} <= set(titles):  # EPIC-Kitchens numbers its own images, not the video's frames
+        known = {"label": ["verb"], IGNORE: [title for title in titles if title.endswith("frame")]}
+    elif titles[:2] == ["path", "prediction"] and "note" in titles:  # ours, with a column for each class
+        known = {IGNORE: [title for title in titles[2:] if title not in ("label", "group")]}
+    chosen = {squashed(header[at]) for at in renamed(header, reading.columns)}
+    names = {name: [title for title in own if title not in chosen] for name, own in known.items()}
+    for name, own in reading.columns.items():
+        if chosen.intersection(map(squashed, own)):
+            names[name] = [*(names.get(name, ()) if name == IGNORE else ()), *own]
+    return Columns(header, names)
+
+
+def read(path: Path, table: Table, reading: Reading, videos: Videos) -> Iterator[Annotation]:
+    columns, records = _columns(table.header, reading), list(table.records())
+    with at_place(table.place):
+        columns.require_distinct(table.header)
+        _refuse_unknown_times(table.header, columns, [cells for _, cells in records])
+    titles = [squashed(title) for title in table.header]
+    if ignored := [table.header[at] for at in columns.unknown if titles[at] not in _OWN_NOTES]:
+        log.warning("%s: ignoring the columns %s", path, ", ".join(ignored))
+    suggested, unlabelled = SUGGESTED in titles, 0
+    for place, cells in records:
+        row = {role: from_text(cells[at]) for role, at in columns.at.items()}
+        if not row["label"] and (suggested or "prediction" in titles):
+            unlabelled += 1
             continue
-        row = dict.fromkeys(COLUMNS, "") | dict(zip(names, cells, strict=False))
-        with at_line(manifest, number):
-            if len(cells) > len(names):
-                raise InputError(f"has more cells than the header; quote any cell that holds {delimiter!r}")
-            if any("\0" in row[name] or "\n" in row[name] for name in COLUMNS):
+        with at_place(place):
+            if any("\0" in cell or "\n" in cell for cell in row.values()):
                 raise InputError("a cell holds a line break or a null character; check the quotation marks")
-            for time in row["start"], row["end"]:
-                # Spreadsheets that write decimal commas separate cells with something else.
-                if delimiter == "," and re.fullmatch(r"[1-9]\d{0,2},\d{3}", time):
-                    raise InputError(
-                        f"{time} is ambiguous; write {time.replace(',', '.')} or {time.replace(',', '')}"
-                    )
-        rows[number] = row | {name: tidy_name(row[name]) for name in ("label", "group")}
-    return rows
+            if empty := [name for name in ("path", "label") if not row[name]]:
+                raise InputError(f"the {empty[0]} is empty")
+            if part := _FRAME_RANGE.fullmatch(row["path"]):
+                row |= {
+                    "path": part[1],
+                    "start:frame": part[2],
+                    "end:frame": part[3] and str(int(part[3]) - 1),
+                }
+            if titles[columns.at["path"]] == "youtubeid":
+                row = _as_downloaded(path, row, videos)
+            video = videos.find(path, row["path"])
+            fps = parse_rate(row["fps"]) if row.get("fps") else None
+            timed = any(map(TIMECODE.fullmatch, row.values()))
+            edges = videos.edges(video, fps) if timed else None
+            start_s, end_s = _times(row, columns, table.delimiter, mean_rate(edges) if edges else fps)
+            names = {name: tidy_name(row.get(name, "")) for name in ("tier", "subject", "group", "region")}
+            annotation = Annotation(
+                place,
+                video,
+                tidy_name(row["label"]),
+                start_s,
+                end_s,
+                *_frames(row),
+                fps=fps,
+                tier=names["tier"],
+                subject=names["subject"],
+                group=names["group"],
+                region=names["region"],
+                split=_split(row.get("split", "")),
+                typed=True,
+                suggested=suggested,
+            )
+        yield annotation
+    if unlabelled:
+        log.warning("%s: left out %d rows without a label", path, unlabelled)
 
 
-def _find_header(lines: Sequence[str]) -> tuple[int, str] | None:
-    """How many lines come before the header, and the delimiter that it uses."""
-    for skip, line in enumerate(lines[:_HEADER_WITHIN]):
-        for delimiter in DELIMITERS:
-            with suppress(csv.Error):
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                if {"path", "label"} <= set(map(_column, cells)):
-                    return skip, delimiter
-    return None
+def _times(
+    row: Mapping[str, str], columns: Columns, delimiter: str, fps: float | None
+) -> tuple[float | None, float | None]:
+    def seconds(side: str) -> float | None:
+        if not (column := columns.time(side)) or not (text := row.get(f"{side}:{column[1]}")):
+            return None
+        return parse_time(text, column[1], delimiter=delimiter, fps=fps)
+
+    start_s, end_s = seconds("start"), seconds("end")
+    if end_s is None and not row.get("end:frame") and (duration_s := seconds("duration")) is not None:
+        if start_s is None and row.get("start:frame"):
+            raise InputError("a duration in seconds needs a start in seconds; or give end_frame")
+        end_s = (start_s or 0) + duration_s
+    if end_s is not None and end_s < (start_s or 0):
+        raise InputError(f"the end, {end_s:g} s, is not after the start, {start_s:g} s")
+    return start_s, end_s
 
 
-def _column(title: str) -> str:
-    """``Start Frame`` is ``start_frame``; ``Start time (s)`` is ``start``."""
-    name = "_".join(re.findall(r"[^\W_]+", title.lower()))
-    if match := re.fullmatch(r"(start|end|stop)_?(?:(frame)|(?:time)?(?:_s|_sec|_seconds)?)", name):
-        return match[1].replace("stop", "end") + ("_frame" if match[2] else "")
-    return name
+def _frames(row: Mapping[str, str]) -> tuple[int | None, int | None]:
+    first, last, count = (
+        parse_frame(text) if (text := row.get(f"{side}:frame")) else None
+        for side in ("start", "end", "duration")
+    )
+    if last is None and count is not None:
+        if first is None and any(cell for role, cell in row.items() if role.startswith("start:")):
+            raise InputError("a duration in frames needs a start_frame; or give the end in seconds")
+        last = (first or 0) + count - 1
+    if last is not None and last < (first or 0):
+        raise InputError(f"end_frame {last} is before start_frame {first or 0}")
+    return first, last
 
 
-def _segment(path: Path, row: Row, edges: Callable[[Path], Sequence[float] | None]) -> Segment:
-    if row["start_frame"] or row["end_frame"]:  # the more exact, where a row has both
-        return Segment(path, *span_of_frames(row["start_frame"], row["end_frame"], edges(path)))
-    if row["start"] or row["end"]:
-        return Segment(path, *span_of_times(row["start"], row["end"], edges(path)))
-    return Segment(path)
+def _as_downloaded(path: Path, row: dict[str, str], videos: Videos) -> dict[str, str]:
+    """Kinetics' own tools keep only the labelled seconds of a video, in a file that is named after them."""
+    trimmed = "_".join([row["path"], *(row.get(side, "").zfill(6) for side in ("start:s", "end:s"))])
+    if os.path.lexists(videos.find(path, trimmed)):
+        return row | {"path": trimmed, "start:s": "", "end:s": ""}
+    return row
 
 
-def _edges_if_readable(path: Path) -> Sequence[float] | None:
-    try:
-        return frame_edges(path)
-    except VideoError:
-        return None
+def _split(text: str) -> str:
+    if text and text.lower() not in SPLIT_NAMES:
+        raise InputError(f"split must be train, val or test; got {text!r}")
+    return SPLIT_NAMES.get(text.lower(), "")
 
 
-def _split(row: Row) -> str:
-    try:
-        return SPLIT_NAMES[row["split"].lower() or "train"]
-    except KeyError:
-        raise InputError(f"split must be train, val or test; got {row['split']!r}") from None
-
-
-def _warn_of_near_twins(manifest: Path, values: Iterable[str]) -> None:
-    seen: dict[str, str] = {}
-    for value in dict.fromkeys(values):
-        if (twin := seen.setdefault(value.casefold(), value)) != value:
-            log.warning("%s: %r and %r differ only in case, but count as two labels", manifest, twin, value)
+def _refuse_unknown_times(header: Sequence[str], columns: Columns, rows: Sequence[Sequence[str]]) -> None:
+    """Rows whose times were passed over would stand for whole videos."""
+    if columns.has("start") and (columns.has("end") or columns.has("duration")):
+        return
+    cells = {at: [row[at] for row in rows] for at in columns.unknown}
+    suspects = [at for at in cells if looks_like_time(header[at], cells[at])]
+    numbers = {
+        at: [float(cell.replace(",", ".")) for cell in column]
+        for at, column in cells.items()
+        if column and all(map(_NUMBER.fullmatch, column))
+    }
+    repeats = len({row[columns.at["path"]] for row in rows}) < len(rows)
+    for one, other in pairwise(numbers):  # in whatever language: two numbers, the second always greater
+        varies = len(set(numbers[one])) > 1 and (repeats or any(number % 1 for number in numbers[one]))
+        if varies and all(a < b for a, b in zip(numbers[one], numbers[other], strict=True)):
+            suspects.append(one)
+    if suspects:
+        title = header[min(suspects)]
+        raise InputError(
+            f"the column {title!r} looks like a time, but its meaning is not known. Call it start, end or "
+            f"duration, or say what it is, as in --column 'start={title}' or --column 'ignore={title}'"
+        )

@@ -6,7 +6,6 @@ from pathlib import Path
 from action_mlp._util.errors import InputError
 from action_mlp.core.clips import Segment
 from action_mlp.data.clips import LabelledClip
-from action_mlp.data.formats.intervals import parse_frame
 from action_mlp.data.formats.layouts import find_annotations, find_videos
 from action_mlp.data.formats.list_files import (
     DELIMITERS,
@@ -17,6 +16,7 @@ from action_mlp.data.formats.list_files import (
     table_rows,
     tidy_name,
 )
+from action_mlp.data.formats.times import parse_frame
 
 ANNOTATIONS = "detectionGroundtruth-1-0.csv"
 TEST_SUBJECTS = ("s08", "s10", "s16", "s17", "s18", "s19", "s20")  # 11 to 15 always train

@@ -11,8 +11,8 @@ from action_mlp._util.errors import InputError
 from action_mlp.core.clips import Segment
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.formats.layouts import find_annotations, find_files, find_videos, video_name
-from action_mlp.data.formats.list_files import at_line, read_lines, require_some_video
-from action_mlp.data.formats.plain_lists import read_plain_list
+from action_mlp.data.formats.list_files import at_line, at_place, listed_path, read_lines, require_some_video
+from action_mlp.data.formats.plain_lists import plain_rows
 
 log = logging.getLogger(__name__)
 
@@ -24,10 +24,12 @@ def ucf101(root: Path, annotations: Path | None, split: int) -> list[LabelledCli
     clips = []
     for side in "train", "test":
         path = find_annotations(annotations or root, f"{side}list{split:02}.txt")
-        listed = read_plain_list(path, read_lines(path), root)
+        listed = list(plain_rows(path, read_lines(path)))
         if not listed:
             raise InputError(f"{path}: lists no clips")
-        clips += [replace(clip, test=side == "test") for clip in listed]
+        for place, name, label in listed:
+            with at_place(place):
+                clips.append(LabelledClip(Segment(root / listed_path(name)), label, test=side == "test"))
     return _located(clips, root, path.parent)
 
 
