@@ -15,11 +15,15 @@ from .masks import MotionMasks as MotionMasks
 from .motion_sampling import MotionDenseSampling as MotionDenseSampling
 from .preprocess import Preprocess as Preprocess
 from .pretrained import PretrainedStills as PretrainedStills
+from .pretrained_regions import PretrainedRegions as PretrainedRegions
 from .proposals import Proposals as Proposals
+from .proposers import Candidates as Candidates
 from .proposers import GridProposer as GridProposer
 from .proposers import HuffmanProposer as HuffmanProposer
 from .proposers import Proposer as Proposer
 from .saliency import MotionSaliency as MotionSaliency
+from .saliency import Saliency as Saliency
+from .saliency import SaliencyMaps as SaliencyMaps
 from .samplers import ConstantCountGrid as ConstantCountGrid
 from .samplers import DenseGrid as DenseGrid
 from .samplers import MaskScales as MaskScales

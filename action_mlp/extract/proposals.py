@@ -1,7 +1,11 @@
 """Region proposals on key frames, with their appearance."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -9,20 +13,31 @@ from torch import Tensor
 from action_mlp._util.errors import InputError, require_positive
 from action_mlp.core.features import FeatureSet
 from action_mlp.extract.base import Extractor, Frames
+from action_mlp.extract.batching import in_groups
 from action_mlp.extract.flow import Flow
-from action_mlp.extract.proposers import Candidates, Proposer
-from action_mlp.extract.saliency import MotionSaliency, Saliency
+from action_mlp.extract.pretrained_regions import PretrainedRegions
+from action_mlp.extract.proposers import Proposer
+from action_mlp.extract.saliency import AFTER, BEFORE, MotionSaliency, Saliency
 from action_mlp.ops.descriptors.box_hog import HOG_LENGTH, crop_windows, window_hog
-from action_mlp.ops.image.colour import colour_counts, to_colour_space
-from action_mlp.ops.image.levels import resize, to_grey
+from action_mlp.ops.image.colour import to_colour_space
+from action_mlp.ops.image.levels import join_frames, resize, to_grey
+from action_mlp.ops.image.planes import constant
+from action_mlp.ops.image.pyramid import plane_size
 from action_mlp.ops.learning.sampling import spread
 from action_mlp.ops.regions.boxes import group_extents, varied_boxes
 from action_mlp.ops.regions.packed import REGION_GRID, cell_centres, pack_cells
+from action_mlp.ops.regions.statistics import Regions
 
-BEFORE, AFTER = 1, 2  # frames around key frame t: the flow fields start at t - 1, t and t + 1
 SMALLEST_SIDE_PX = 8
 COLOUR_BINS = 25
 APPEARANCE_LENGTH = HOG_LENGTH + 3 * COLOUR_BINS
+_BOXES_AT_ONCE = 16  # for each clip of a batch, so that one clip's windows stay in the processor's cache
+
+
+class _Key(NamedTuple):
+    clip: int
+    frame: int
+    around: Tensor  # (L, 3, H, W), from the frame before it if there is one
 
 
 class Proposals(Extractor):
@@ -35,6 +50,7 @@ class Proposals(Extractor):
       L2-normalised. Zeros where a side of the box is under 8 px.
     - ``region``: ``(N, 512)`` uint8, for :func:`action_mlp.ops.regions.packed.inside_regions`.
     - ``order``: ``(N,)`` int32, 0 for the frame's last node, 1 for the one made before it, and so on.
+    - ``embedding``: ``(N, D)`` float16, only with ``pretrained``.
 
     Args:
         key_step: Frames 0, ``key_step``, ... are key frames.
@@ -43,6 +59,14 @@ class Proposals(Extractor):
         max_rows: The most rows a key frame. ``None`` keeps every proposal.
         keep_last: So many of the last nodes are kept whatever they look like.
         max_overlap: Under ``max_rows``, a box with this IoU to a kept one is dropped.
+        as_bytes: Round the roots of ``appearance`` to steps of 1/255, so that the cache holds bytes.
+        pretrained: Describes each region by an image model's features too.
+
+    Example:
+        >>> from action_mlp.extract import DIS, GridProposer
+        >>> stage = Proposals(flow=DIS(), saliency=MotionSaliency(), proposer=GridProposer(cells=1))
+        >>> stage(Frames(torch.zeros(12, 3, 48, 64))).columns["box"].tolist()
+        [[0.0, 0.0, 64.0, 48.0], [0.0, 0.0, 64.0, 48.0]]
     """
 
     name = "proposals"
@@ -60,6 +84,8 @@ class Proposals(Extractor):
         max_rows: int | None = 64,
         keep_last: int = 4,
         max_overlap: float = 0.8,
+        as_bytes: bool = False,
+        pretrained: PretrainedRegions | None = None,
     ) -> None:
         super().__init__()
         require_positive(key_step=key_step, max_key_frames=max_key_frames, keep_last=keep_last)
@@ -78,105 +104,142 @@ class Proposals(Extractor):
         self.max_rows = max_rows
         self.keep_last = keep_last
         self.max_overlap = max_overlap
+        self.as_bytes = as_bytes
+        self.pretrained = pretrained
+
+    @property
+    def delay(self) -> int:
+        return AFTER
 
     def step(self, frames: Frames, state: Tensor | None) -> tuple[FeatureSet, Tensor]:
-        """The state is the last few frames: a key frame waits for the two that follow it."""
-        held = frames.rgb[:0] if state is None else state
-        end = frames.start + len(frames)
+        return self.steps([frames], [state])[0]
 
-        def between(first: int, stop: int) -> Tensor:
-            own = frames.rgb[max(first - frames.start, 0) : stop - frames.start]
-            return own if first >= frames.start else torch.cat([held[first - frames.start :], own])
-
-        parts = [_no_rows(frames.rgb.device)]
-        for key in range(max(frames.start - AFTER, 0), end if frames.last else end - AFTER):
-            if key % self.key_step == 0:
-                first = max(key - BEFORE, 0)
-                parts.append(self._rows(between(first, key + AFTER + 1), key - first, key))
-        return FeatureSet.concat(parts), between(max(end - BEFORE - AFTER, 0), end).clone()
+    def steps(
+        self, runs: Sequence[Frames], states: Sequence[Tensor | None]
+    ) -> list[tuple[FeatureSet, Tensor]]:
+        """A state is the last few frames: a key frame waits for the two that follow it."""
+        keys, held = [], []
+        for clip, (run, state) in enumerate(zip(runs, states, strict=True)):
+            end = run.start + len(run)
+            for key in range(max(run.start - AFTER, 0), end if run.last else end - AFTER):
+                if key % self.key_step == 0:
+                    keys.append(_Key(clip, key, _between(run, state, key - BEFORE, key + AFTER + 1)))
+            held.append(_between(run, state, end - BEFORE - AFTER, end))
+        parts: list[list[FeatureSet]] = [[] for _ in runs]
+        for key, rows in zip(keys, in_groups(keys, lambda key: key.around.shape, self._rows), strict=True):
+            parts[key.clip].append(rows)
+        none = [self._no_rows(runs[0].rgb.device)]
+        return [(FeatureSet.concat(own or none), state) for own, state in zip(parts, held, strict=True)]
 
     def select(self, rows: FeatureSet) -> FeatureSet:
-        keys = rows.frame.unique_consecutive()
-        if len(keys) <= self.max_key_frames:
+        if len(rows) > self.max_key_frames:
+            keys = rows.frame.unique_consecutive()
+            if len(keys) > self.max_key_frames:
+                rows = rows[torch.isin(rows.frame, keys[spread(len(keys), self.max_key_frames, keys.device)])]
+        if (roots := rows.columns["appearance"]).dtype != torch.uint8:
             return rows
-        return rows[torch.isin(rows.frame, keys[spread(len(keys), self.max_key_frames, keys.device)])]
+        return replace(rows, columns={**rows.columns, "appearance": roots.half().div_(255).square_()})
 
     def saliency_at(self, frames: Frames, index: int) -> Saliency:
         """The saliency of ``frames.rgb[index]`` at the working size, with gradients."""
         if not 0 <= index < len(frames):
             raise InputError(f"index must be one of the {len(frames)} frames, got {index}")
         around = frames.rgb[max(index - BEFORE, 0) : index + AFTER + 1]
-        return self._saliency(self._reduced(frames.rgb[index]), to_grey(around))
+        return self._saliency(self._reduced(frames.rgb[index][None]), to_grey(around)[None])[0]
 
     def _reduced(self, rgb: Tensor) -> Tensor:
-        height, width = rgb.shape[1:]
+        height, width = plane_size(rgb)
         scale = 1.0 if self.work_pixels is None else min(1.0, math.sqrt(self.work_pixels / (height * width)))
-        return resize(rgb[None], (max(1, round(height * scale)), max(1, round(width * scale))))[
-            0
-        ].contiguous()
+        return resize(rgb, (max(1, round(height * scale)), max(1, round(width * scale)))).contiguous()
 
     def _saliency(self, small: Tensor, grey: Tensor) -> Saliency:
-        size = small.shape[1:]
-        if len(grey) == 1:  # a clip of one frame is still
-            return self.saliency(small, grey.new_zeros(1, 2, *size))
+        """Of ``(N, 3, h, w)`` key frames, given the ``(N, L, H, W)`` frames around them."""
+        size = plane_size(small)
+        if grey.shape[1] == 1:  # a clip of one frame is still
+            return self.saliency(small, grey.new_zeros(len(grey), 1, 2, *size))
         # The flow is taken at full size, and its vectors stay in those pixels.
-        flow = F.interpolate(self.flow(grey), size, mode="nearest-exact")
-        steps = F.interpolate(grey[None], size, mode="nearest-exact")[0].diff(dim=0)
-        return self.saliency(small, flow, steps.abs().mean(0))
+        flow = F.interpolate(self.flow(grey).flatten(1, 2), size, mode="nearest-exact").unflatten(1, (-1, 2))
+        steps = F.interpolate(grey, size, mode="nearest-exact").diff(dim=1)
+        return self.saliency(small, flow, steps.abs().mean(1))
 
     @torch.no_grad()
-    def _rows(self, around: Tensor, index: int, key: int) -> FeatureSet:
-        rgb, grey = around[index], to_grey(around)
-        small = self._reduced(rgb)
-        found = self.proposer(small, self._saliency(small, grey) if self.proposer.uses_saliency else None)
-        if not len(found.members):
-            return _no_rows(rgb.device)
-        boxes, centroids = group_extents(found.labels, found.members)
-        scale = boxes.new_tensor([rgb.shape[2] / small.shape[2], rgb.shape[1] / small.shape[1]])
-        boxes = (boxes * scale.repeat(2)).round()
-        large = (boxes[:, 2:] - boxes[:, :2]).amin(1) >= SMALLEST_SIDE_PX
-        kept = self._kept(boxes, found.merit * large)
-        described = kept[large[kept]]
-        appearance = boxes.new_zeros(len(kept), APPEARANCE_LENGTH, dtype=torch.float16)
-        appearance[large[kept]] = _appearance(grey[index], small, found, boxes, described).half()
-        return FeatureSet(
-            frame=torch.full_like(kept, key, dtype=torch.int32),
-            xy=centroids[kept] * scale - 0.5,
-            columns={
-                "box": boxes[kept],
-                "appearance": appearance,
-                "region": pack_cells(found.members[kept].index_select(1, cell_centres(found.labels))),
-                "order": (len(boxes) - 1 - kept).int(),
-            },
+    def _rows(self, keys: list[_Key]) -> list[FeatureSet]:
+        """For key frames of one size, with as many frames around each."""
+        rgb = join_frames([key.around[min(key.frame, BEFORE)][None] for key in keys])
+        small, saliency = self._reduced(rgb), None
+        if self.proposer.uses_saliency:
+            around = to_grey(join_frames([key.around for key in keys])).unflatten(0, (len(keys), -1))
+            saliency = self._saliency(small, around)
+        found = self.proposer.batch(small, saliency)
+        regions, members = Regions(found.labels, found.members.shape[2]), found.members.float()
+        boxes, centroids = group_extents(regions, members)
+        scale = constant([rgb.shape[3] / small.shape[3], rgb.shape[2] / small.shape[2]] * 2, boxes)
+        boxes = (boxes * scale).round()
+        large = (boxes[..., 2:] - boxes[..., :2]).amin(2) >= SMALLEST_SIDE_PX
+        on_host = (part.numpy(force=True) for part in (boxes, found.merit * large))
+        kept = [self._kept(*own) for own in zip(*on_host, strict=True)]
+        table = [(i, node, order, keys[i].frame) for i, own in enumerate(kept) for node, order in own]
+        if not table:
+            return [self._no_rows(rgb.device)] * len(keys)
+
+        at, node, order, frame = found.labels.new_tensor(table).T
+        box, colours = (
+            boxes[at, node],
+            members @ regions.colours(to_colour_space(small, "nrgb"), [COLOUR_BINS]),
         )
+        grey, size = to_grey(rgb).float(), _BOXES_AT_ONCE * len({key.clip for key in keys})
+        hogs = [
+            window_hog(crop_windows(grey, *some))
+            for some in zip(at.split(size), box.split(size), strict=True)
+        ]
+        appearance = torch.cat([F.normalize(torch.cat(hogs)), F.normalize(colours[at, node])], dim=1)
+        cells = found.members[at, node].gather(1, cell_centres(found.labels)[at])
+        columns = {
+            "box": box,
+            "appearance": self._stored(appearance * large[at, node, None]),
+            "region": pack_cells(cells),
+            "order": order.int(),
+        }
+        if self.pretrained is not None:
+            columns["embedding"] = self.pretrained(rgb, at, cells.unflatten(1, (REGION_GRID, -1)))
+        rows = FeatureSet(frame.int(), centroids[at, node] * scale[:2] - 0.5, columns=columns)
+        edges = np.cumsum([0, *map(len, kept)]).tolist()
+        return [rows[edges[i] : edges[i + 1]] for i in range(len(keys))]
 
-    def _kept(self, boxes: Tensor, merit: Tensor) -> Tensor:
-        if self.max_rows is None:
-            return torch.arange(len(boxes), device=boxes.device)
-        return varied_boxes(
-            boxes, merit, self.max_rows, keep_last=self.keep_last, max_overlap=self.max_overlap
-        )
+    def _kept(self, boxes: np.ndarray, merit: np.ndarray) -> list[tuple[int, int]]:
+        """One frame's nodes that get a row, each with how many were made after it."""
+        real = np.flatnonzero(boxes[:, 2] >= boxes[:, 0])  # the others are empty
+        taken: Sequence[int] = range(len(real))
+        if self.max_rows is not None:
+            taken = varied_boxes(
+                boxes[real],
+                merit[real],
+                self.max_rows,
+                keep_last=self.keep_last,
+                max_overlap=self.max_overlap,
+            )
+        return [(int(real[i]), len(real) - 1 - i) for i in taken]
 
+    def _stored(self, appearance: Tensor) -> Tensor:
+        return appearance.sqrt().mul_(255).round_().byte() if self.as_bytes else appearance.half()
 
-def _appearance(grey: Tensor, small: Tensor, found: Candidates, boxes: Tensor, rows: Tensor) -> Tensor:
-    hog = window_hog(crop_windows(grey.float(), boxes[rows]))
-    colour = found.members[rows].float() @ colour_counts(
-        to_colour_space(small, "nrgb"), found.labels, [COLOUR_BINS]
-    )
-    return torch.cat([F.normalize(hog), F.normalize(colour)], dim=1)
+    def _no_rows(self, device: torch.device) -> FeatureSet:
+        def empty(dtype: torch.dtype, *shape: int) -> Tensor:
+            return torch.empty(0, *shape, dtype=dtype, device=device)
 
-
-def _no_rows(device: torch.device) -> FeatureSet:
-    def empty(dtype: torch.dtype, *shape: int) -> Tensor:
-        return torch.empty(0, *shape, dtype=dtype, device=device)
-
-    return FeatureSet(
-        frame=empty(torch.int32),
-        xy=empty(torch.float32, 2),
-        columns={
+        columns = {
             "box": empty(torch.float32, 4),
-            "appearance": empty(torch.float16, APPEARANCE_LENGTH),
+            "appearance": self._stored(empty(torch.float32, APPEARANCE_LENGTH)),
             "region": empty(torch.uint8, REGION_GRID**2 // 8),
             "order": empty(torch.int32),
-        },
-    )
+        }
+        if self.pretrained is not None:
+            columns["embedding"] = empty(torch.float16, self.pretrained.backbone.width)
+        return FeatureSet(empty(torch.int32), empty(torch.float32, 2), columns=columns)
+
+
+def _between(run: Frames, held: Tensor | None, first: int, stop: int) -> Tensor:
+    """The clip's frames ``[first:stop]``, as far as there are any."""
+    first = max(first, 0) - run.start
+    own = run.rgb[max(first, 0) : stop - run.start]
+    return own if first >= 0 or held is None else torch.cat([held[first:], own])

@@ -24,12 +24,13 @@ proposals:
   flow: ${flow}
   saliency: ${saliency}
   proposer: ${proposer}
-  key_step: 10
+  key_step: 12
   max_key_frames: 30
   work_pixels: 19200
-  max_rows: 64  # a key frame; null keeps every node of the tree
+  max_rows: 32  # a key frame; null keeps every node of the tree
   keep_last: 4
   max_overlap: 0.8
+  as_bytes: true  # halves the cache
 
 detectors:
   _target_: action_mlp.encode.detectors.PatchDetectors

@@ -5,13 +5,17 @@ import torch.nn.functional as F
 
 from action_mlp.core.features import ClipInfo, Features, FeatureSet
 from action_mlp.encode.base import TrainingSet
-from action_mlp.ops.regions.packed import pack_regions
+from action_mlp.ops.regions.packed import cell_centres, pack_cells
 
 SIZE = (64, 128)
 KEYS = (10, 20, 30)
 PER_FRAME = 8
 TELL_TALE = 2  # its place among the proposals of a key frame
 WORDS = {"hof": 7, "hog": 12}
+
+
+def pack_regions(masks):
+    return pack_cells(cell_centres(masks))
 
 
 def proposals(label, width=40, keys=KEYS):

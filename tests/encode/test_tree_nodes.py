@@ -6,7 +6,7 @@ from action_mlp.core.features import ClipInfo, Features, FeatureSet
 from action_mlp.encode.codebooks import KMeansCodebook
 from action_mlp.encode.tree_nodes import TreeNodes
 from action_mlp.encode.vocabulary import Vocabulary
-from action_mlp.ops.regions.packed import pack_regions
+from tests.encode.patch_clips import pack_regions
 
 
 def encoder(source="tracks", **settings):

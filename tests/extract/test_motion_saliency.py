@@ -3,10 +3,10 @@ import torch
 
 from action_mlp._util.errors import InputError
 from action_mlp.extract.base import Frames
-from action_mlp.extract.flow import Farneback
+from action_mlp.extract.flow import DIS, Farneback
 from action_mlp.extract.proposals import Proposals
 from action_mlp.extract.proposers import HuffmanProposer
-from action_mlp.extract.saliency import MotionSaliency
+from action_mlp.extract.saliency import MotionSaliency, SaliencyMaps
 from action_mlp.ops.regions.superpixels import pixel_positions
 from tests.extract.moving_square import moving_square
 
@@ -92,6 +92,27 @@ def test_gradcheck_of_the_grey_frames_through_the_flow():
 
     grey = (frames.grey.double() + torch.rand(3, 32, 40)).requires_grad_()
     assert torch.autograd.gradcheck(mask, [grey], fast_mode=True, atol=1e-9)
+
+
+def test_the_layer_gives_each_frame_of_a_batch_its_key_frames_saliency():
+    clips = [moving_square(5, speed=speed)[0] for speed in (2, 1)]
+    parts = {"flow": Farneback(), "saliency": MotionSaliency(regions=40)}
+    stage = Proposals(**parts, proposer=HuffmanProposer())
+
+    found = SaliencyMaps(**parts)(torch.stack([clip.rgb for clip in clips]))
+
+    expected = [torch.stack([stage.saliency_at(clip, t).map for t in range(5)]) for clip in clips]
+    torch.testing.assert_close(found.map, torch.stack(expected))
+    assert found.mask.shape == (2, 5, 72, 96)
+
+
+def test_saliency_under_dis_refuses_to_give_a_part_of_the_gradient():
+    rgb = moving_square(3)[0].rgb[None].float().requires_grad_()
+
+    found = SaliencyMaps(flow=DIS(), saliency=MotionSaliency(regions=40))(rgb)
+
+    with pytest.raises(InputError, match="DIS has no gradient"):
+        found.map.sum().backward()
 
 
 def test_a_cold_temperature_approaches_the_hard_steps():

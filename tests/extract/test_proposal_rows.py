@@ -8,7 +8,7 @@ from action_mlp.core.features import ClipInfo, Features, FeatureSet
 from action_mlp.extract.base import Frames
 from action_mlp.extract.flow import Farneback, Flow
 from action_mlp.extract.proposals import Proposals
-from action_mlp.extract.proposers import GridProposer, HuffmanProposer
+from action_mlp.extract.proposers import Candidates, GridProposer, HuffmanProposer, Proposer
 from action_mlp.extract.saliency import MotionSaliency
 from action_mlp.io.video import read_video
 from action_mlp.ops.regions.packed import inside_regions
@@ -64,6 +64,34 @@ def test_runs_do_not_change_the_rows(cuts):
     assert_same_rows(FeatureSet.concat(parts), stage(frames))
 
 
+class BestRegions(Proposer):
+    def forward(self, rgb, saliency):
+        best = (saliency.values > 0.5).diag()[saliency.values > 0.5]
+        return Candidates(saliency.labels, best, torch.ones(len(best)))
+
+
+@pytest.mark.parametrize("proposer", [HuffmanProposer(), GridProposer(), BestRegions()])
+def test_clips_get_the_same_rows_together_as_alone(proposer):
+    clips = [moving_square(n, speed=speed)[0] for n, speed in ((9, 2), (6, 0), (1, 1), (13, 3))]
+    clips.append(moving_square(7, size=(60, 70))[0])
+    stage = proposals(key_step=4, saliency=MotionSaliency(regions=60), proposer=proposer, max_rows=12)
+
+    together = stage.steps(clips, [None] * len(clips))
+
+    assert len(together[0][0]) > 0
+    for clip, (rows, _) in zip(clips, together, strict=True):
+        assert_same_rows(rows, stage(clip))
+
+
+def test_bytes_are_cached_and_come_back_as_the_appearance():
+    frames, stage = moving_square(4)[0], proposals(as_bytes=True)
+
+    cached = stage.step(frames, None)[0]
+
+    assert cached.columns["appearance"].dtype == torch.uint8
+    torch.testing.assert_close(stage.select(cached).columns, proposals()(frames).columns, atol=0.004, rtol=0)
+
+
 def test_float_frames_give_the_rows_of_uint8_frames():
     frames, stage = moving_square(4)[0], proposals(work_pixels=3000)
 
@@ -75,8 +103,8 @@ def test_flow_is_taken_around_key_frames_only():
 
     class Watched(Flow):
         def forward(self, grey):
-            seen.append(grey[:, 0, 0].tolist())
-            return grey.new_zeros(len(grey) - 1, 2, *grey.shape[1:])
+            seen.extend(grey[..., 0, 0].tolist())
+            return torch.stack([0 * grey[:, 1:]] * 2, dim=2)
 
     numbered = Frames(torch.arange(21, dtype=torch.uint8).view(-1, 1, 1, 1).expand(-1, 3, 16, 16))
     proposals(flow=Watched(), proposer=GridProposer())(numbered)

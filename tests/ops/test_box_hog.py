@@ -3,8 +3,9 @@ from itertools import product
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 
-from action_mlp.ops.descriptors.box_hog import HOG_LENGTH, crop_windows, hog_parts, window_hog
+from action_mlp.ops.descriptors.box_hog import crop_windows, hog_parts, window_hog
 
 
 def slow_hog(window):
@@ -39,24 +40,15 @@ def test_blank_windows_give_zeros_and_faint_ones_stay_faint():
     )
 
 
-def test_windows_hold_their_own_box_only(device):
-    grey = torch.rand(90, 200, device=device)
-    grey[70:80, 100:130] = 7
+def test_windows_are_their_boxes_resized_with_antialiasing(device):
+    grey = torch.rand(2, 150, 200, device=device)
+    boxes = [[10, 3, 74, 67], [100, 70, 130, 79], [0, 0, 200, 150], [31, 20, 200, 117]]
 
-    windows = crop_windows(grey, torch.tensor([[10.0, 3, 74, 67], [100, 70, 130, 80]], device=device))
+    windows = crop_windows(grey, torch.tensor([1, 0, 0, 1], device=device), grey.new_tensor(boxes))
 
-    torch.testing.assert_close(windows[0], grey[3:67, 10:74])
-    torch.testing.assert_close(windows[1], torch.full_like(windows[1], 7))
-
-
-def test_fine_stripes_do_not_alias_in_a_large_box():
-    stripes = (torch.arange(192) % 2 * 255.0).expand(192, -1)
-
-    assert crop_windows(stripes, torch.tensor([[0, 0, 192, 192]])).std() < 20
-
-
-def test_no_boxes_give_no_rows():
-    assert window_hog(crop_windows(torch.zeros(9, 9), torch.zeros(0, 4))).shape == (0, HOG_LENGTH)
+    for window, image, (left, top, right, bottom) in zip(windows, grey[[1, 0, 0, 1]], boxes, strict=True):
+        crop = image[None, None, top:bottom, left:right]
+        torch.testing.assert_close(window, F.interpolate(crop, 64, mode="bilinear", antialias=True)[0, 0])
 
 
 def test_a_mark_in_one_corner_reaches_one_part():

@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from action_mlp.ops.image.colour import colour_counts, to_colour_space
+from action_mlp.ops.image.colour import to_colour_space
+from action_mlp.ops.regions.statistics import Regions
 
 
 @pytest.mark.parametrize(
@@ -24,6 +25,6 @@ def test_known_colours(space, rgb, expected, device):
 def test_histograms_of_several_bin_counts_are_concatenated(device):
     image = torch.tensor([[[0.0, 0.4, 1.0]], [[0.9, 0.9, 0.1]]], device=device)
 
-    counts = colour_counts(image, torch.tensor([[0, 0, 1]], device=device), [2, 3])
+    counts = Regions(torch.tensor([[[0, 0, 1]]], device=device), 2).colours(image[None], [2, 3])[0]
 
     assert counts.tolist() == [[2, 0, 0, 2, 1, 1, 0, 0, 0, 2], [0, 1, 1, 0, 0, 0, 1, 1, 0, 0]]

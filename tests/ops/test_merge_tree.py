@@ -1,5 +1,6 @@
 from itertools import combinations
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -11,28 +12,27 @@ from action_mlp.ops.regions.merge_tree import merge_regions
 THIRDS = (1 / 3, 1 / 3, 1 / 3)
 
 
-def worked_example(pairs, device="cpu"):
+def worked_example(pairs):
     colour = torch.tensor([[1, 0], [0.8, 0.2], [0, 1], [1, 0]])
     motion = torch.tensor([[1, 0], [1, 0], [0.5, 0.5], [1, 0]])
     sizes = torch.tensor([10, 10, 30, 5]) / 100
-    return merge_regions(*(x.to(device) for x in (colour, motion, sizes, torch.tensor(pairs))), THIRDS)
+    return merge_regions(*(x.numpy() for x in (colour, motion, sizes, torch.tensor(pairs))), THIRDS)
 
 
-def test_worked_example(device):
-    forest = worked_example([[0, 1], [1, 2]], device)
+def test_worked_example():
+    forest = worked_example([[0, 1], [1, 2]])
 
-    assert forest.children.tolist() == [[0, 1], [2, 4]]
-    assert forest.similarity.tolist() == pytest.approx([0.8667, 0.3667], abs=1e-4)
-    assert forest.members.int().tolist() == [*torch.eye(4).tolist(), [1, 1, 0, 0], [1, 1, 1, 0]]
-    assert worked_example([[1, 2]]).similarity.tolist() == pytest.approx([0.4333], abs=1e-4)
+    assert forest.similarity == pytest.approx([0.8667, 0.3667], abs=1e-4)
+    assert forest.members.tolist() == [*torch.eye(4).tolist(), [1, 1, 0, 0], [1, 1, 1, 0]]
+    assert worked_example([[1, 2]]).similarity == pytest.approx([0.4333], abs=1e-4)
 
 
 def test_ties_go_to_the_lowest_pair():
-    same, chain = torch.ones(4, 1), torch.tensor([[2, 3], [1, 2], [0, 1]])
+    same, chain = np.ones((4, 1)), np.array([[2, 3], [1, 2], [0, 1]])
 
-    forest = merge_regions(same, same, torch.full((4,), 0.125), chain, THIRDS)
+    forest = merge_regions(same, same, np.full(4, 0.125), chain, THIRDS)
 
-    assert forest.children.tolist() == [[0, 1], [2, 3], [4, 5]]
+    assert forest.members[4:].tolist() == [[1, 1, 0, 0], [0, 0, 1, 1], [1, 1, 1, 1]]
 
 
 @given(st.integers(0, 9), st.integers(0, 1000))
@@ -57,7 +57,8 @@ def test_the_heap_equals_an_exhaustive_search(leaves, seed):
         nodes = [*nodes, sorted(a + b)]
         roots = [root for root in roots if root not in (a, b)] + nodes[-1:]
 
-    forest = merge_regions(colour, motion, sizes, torch.tensor(pairs).long().view(-1, 2), (0.5, 0.2, 0.3))
+    edges = np.array(pairs, int).reshape(-1, 2)
+    forest = merge_regions(colour.numpy(), motion.numpy(), sizes.numpy(), edges, (0.5, 0.2, 0.3))
 
-    assert [row.nonzero()[:, 0].tolist() for row in forest.members] == nodes
+    assert [row.nonzero()[0].tolist() for row in forest.members] == nodes
     assert len(forest.members) == 2 * leaves - len(roots)

@@ -1,8 +1,9 @@
 import pytest
 import torch
 
-from action_mlp.ops.regions.packed import inside_regions, pack_regions, tracks_at
+from action_mlp.ops.regions.packed import inside_regions, tracks_at
 from action_mlp.ops.regions.superpixels import pixel_positions
+from tests.encode.patch_clips import pack_regions
 
 
 @pytest.mark.parametrize("size", [(64, 64), (20, 30), (1, 7)])

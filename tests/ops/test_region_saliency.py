@@ -7,11 +7,11 @@ from action_mlp.ops.regions.saliency import (
     foreground,
     histogram_threshold,
     motion_contrast,
-    region_layout,
     region_motion,
     region_texture,
     without_affine,
 )
+from action_mlp.ops.regions.statistics import Regions
 
 
 def test_worked_example_of_the_threshold(device):
@@ -45,7 +45,7 @@ def test_contrast_equals_a_slow_transcription(device):
         w = [areas[q] * math.exp(-(centroids[p].dist(centroids[q]) ** 2) / (2 * 0.25**2)) for q in range(7)]
         expected[p] += sum(w[q] * motion[field, p].dist(motion[field, q]) for q in range(7)) / sum(w)
 
-    found = motion_contrast(*(x.to(device) for x in (motion, moving, areas, centroids)), reach=0.25)
+    found = motion_contrast(*(x.to(device)[None] for x in (motion, moving, areas, centroids)), reach=0.25)[0]
 
     torch.testing.assert_close(found.cpu(), expected / expected.max())
 
@@ -54,12 +54,12 @@ def test_region_statistics_of_a_known_frame():
     labels = torch.tensor([0, 0, 0, 1]).expand(3, 4)
     flow = torch.tensor([[5.0, 5, 5, 7], [-1, -1, -1, 2]])[None, :, None].expand(1, 2, 3, 4)
 
-    areas, centroids = region_layout(labels)
+    regions = Regions(labels[None], 2)
 
-    assert areas.tolist() == [9, 3]
-    torch.testing.assert_close(centroids, torch.tensor([[1.0, 1], [3, 1]]) / 5)
-    assert region_motion(flow, labels).tolist() == [[[0, 0], [2, 3]]]
-    assert region_texture(torch.arange(0.0, 16, 4).expand(3, 4), labels).tolist() == [4, 2]
+    assert regions.areas.tolist() == [[9, 3]]
+    torch.testing.assert_close(regions.centroids()[0], torch.tensor([[1.0, 1], [3, 1]]) / 5)
+    assert region_motion(flow[None], regions)[0].tolist() == [[[0, 0], [2, 3]]]
+    assert region_texture(torch.arange(0.0, 16, 4).expand(1, 3, 4), regions)[0].tolist() == [4, 2]
 
 
 def test_the_affine_fit_removes_a_zoom_and_leaves_the_actor(device):
@@ -68,6 +68,6 @@ def test_the_affine_fit_removes_a_zoom_and_leaves_the_actor(device):
     actor[0, :15, 0] = 4
     camera = centroids @ torch.tensor([[5.0, 1], [-1, 5]], device=device) - 2
 
-    left = without_affine(camera + actor, torch.ones(100, device=device), centroids)
+    left = without_affine((camera + actor)[None], torch.ones(1, 100, device=device), centroids[None])[0]
 
     torch.testing.assert_close(left, actor, atol=0.06, rtol=0)

@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from action_mlp.ops.descriptors.orientation import central_differences
+
 WINDOW_PX = 64
 CELL_PX = 8
 ORIENTATIONS = 9
@@ -13,15 +15,34 @@ CELLS = WINDOW_PX // CELL_PX
 HOG_LENGTH = (CELLS - 1) ** 2 * 4 * ORIENTATIONS
 BLOCK_CLIP = 0.2
 BLOCK_FLOOR = 16.0  # summed grey levels; keeps a flat block from being scaled up to a textured one
-WINDOWS_AT_ONCE = 16  # so that the intermediate planes stay in the processor's cache
 
 
-def crop_windows(grey: Tensor, boxes: Tensor) -> Tensor:
-    """Stretch ``(N, 4)`` whole-pixel xyxy boxes of an ``(H, W)`` image to ``(N, 64, 64)``, antialiased."""
-    image, size = grey[None, None], (WINDOW_PX, WINDOW_PX)
-    crops = (image[..., top:bottom, left:right] for left, top, right, bottom in boxes.long().tolist())
-    windows = [F.interpolate(crop, size, mode="bilinear", antialias=True) for crop in crops]
-    return torch.cat(windows)[:, 0] if windows else grey.new_empty(0, *size)
+def crop_windows(grey: Tensor, frame: Tensor, boxes: Tensor) -> Tensor:
+    """Stretch boxes to ``(M, 64, 64)``, each as ``interpolate`` would with bilinear antialiasing.
+
+    Args:
+        grey: ``(N, H, W)``.
+        frame: ``(M,)``, the image of each box.
+        boxes: ``(M, 4)`` xyxy, whole pixels.
+    """
+    _, height, width = grey.shape
+    left, top, right, bottom = boxes.T
+    rows = _stretched(grey.reshape(-1, width), frame * height, top, bottom, height)
+    first = torch.arange(len(boxes), device=grey.device) * width
+    return _stretched(rows.mT.reshape(-1, WINDOW_PX), first, left, right, width).mT
+
+
+def _stretched(lines: Tensor, first: Tensor, start: Tensor, stop: Tensor, longest: int) -> Tensor:
+    """``(M, 64, D)`` from the ``(L, D)`` lines ``first + start`` to ``first + stop`` of each box."""
+    side = (stop - start)[:, None, None]
+    centre = (torch.arange(WINDOW_PX, device=lines.device)[:, None] + 0.5) * (side / WINDOW_PX)
+    reach = (side / WINDOW_PX).clamp(min=1)
+    taps = torch.arange(max(2, math.ceil(2 * longest / WINDOW_PX)), device=lines.device)
+    line = (centre - reach + 0.5).floor().relu() + taps
+    weights = F.normalize((1 - (line + 0.5 - centre).abs() / reach).relu() * (line < side), p=1, dim=2)
+    at = line.minimum(side - 1).long() + (first + start.long())[:, None, None]
+    mixed = F.embedding_bag(at.flatten(0, 1), lines, per_sample_weights=weights.flatten(0, 1), mode="sum")
+    return mixed.view(len(first), WINDOW_PX, lines.shape[1])
 
 
 def window_hog(windows: Tensor) -> Tensor:
@@ -33,8 +54,7 @@ def window_hog(windows: Tensor) -> Tensor:
     Returns:
         ``(N, 1764)``, ordered by block row, block column, cell row, cell column and orientation.
     """
-    cells = torch.cat([_cell_histograms(part) for part in windows.split(WINDOWS_AT_ONCE)])
-    blocks = _in_fours(cells)
+    blocks = _in_fours(_cell_histograms(windows))
     length = torch.linalg.vector_norm(blocks, dim=3, keepdim=True)
     clipped = F.normalize(torch.minimum(blocks, BLOCK_CLIP * length), dim=3)
     return (clipped * (length / BLOCK_FLOOR).clamp(max=1)).flatten(1)
@@ -52,9 +72,7 @@ def _in_fours(grid: Tensor) -> Tensor:
 
 
 def _cell_histograms(windows: Tensor) -> Tensor:
-    padded = F.pad(windows[:, None], (1, 1, 1, 1), mode="replicate")[:, 0]
-    dx = padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2]
-    dy = padded[:, 2:, 1:-1] - padded[:, :-2, 1:-1]
+    dx, dy = central_differences(windows[:, None], border="replicate")
     magnitude = torch.addcmul(dx * dx, dy, dy).sqrt_().flatten(1)
     # Bins over the whole circle, folded afterwards: cheaper than a remainder at every pixel.
     position = torch.atan2(dy, dx).mul_(ORIENTATIONS / math.pi).add_(ORIENTATIONS).flatten(1)

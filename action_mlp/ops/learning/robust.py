@@ -1,9 +1,29 @@
 """Linear fits that a minority of wrong values cannot draw far."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 _RIDGE = 1e-4  # of the basis's mean square, for a basis that does not span
+
+
+def reweighted_fit(
+    basis: Tensor,
+    values: Tensor,
+    left: Tensor,
+    trust: Callable[[Tensor], Tensor],
+    *,
+    rounds: int,
+    ridge: Tensor | float,
+) -> Tensor:
+    """:func:`robust_fit` from the residuals ``left``, with ``trust`` to weigh their squared lengths."""
+    ridge = ridge * torch.eye(basis.shape[-2], dtype=basis.dtype, device=basis.device)
+    for _ in range(rounds):
+        weighted = basis * trust(left.square().sum(-2, keepdim=True))
+        fit: Tensor = torch.linalg.solve_ex(weighted @ basis.mT + ridge, weighted @ values.mT).result.mT
+        left = values - fit @ basis
+    return fit
 
 
 def robust_fit(basis: Tensor, values: Tensor, *, noise: float, rounds: int) -> Tensor:
@@ -17,16 +37,14 @@ def robust_fit(basis: Tensor, values: Tensor, *, noise: float, rounds: int) -> T
     Returns:
         ``(..., C, K)`` coefficients.
     """
-    identity = torch.eye(basis.shape[-2], dtype=basis.dtype, device=basis.device)
-    ridge = _RIDGE * basis.square().mean((-1, -2), keepdim=True) * identity
-    left = values - values[..., ::4].median(-1, keepdim=True).values
-    for _ in range(rounds):
-        squares = left.square().sum(-2, keepdim=True)
+
+    def trust(squares: Tensor) -> Tensor:
         scale = 2 * squares[..., ::4].median(-1, keepdim=True).values + noise**2
-        weighted = basis * (scale / (scale + squares)).square()
-        fit = torch.linalg.solve_ex(weighted @ basis.mT + ridge, weighted @ values.mT).result.mT
-        left = values - fit @ basis
-    return fit
+        return (scale / (scale + squares)).square()
+
+    left = values - values[..., ::4].median(-1, keepdim=True).values
+    ridge = _RIDGE * basis.square().mean((-1, -2), keepdim=True)
+    return reweighted_fit(basis, values, left, trust, rounds=rounds, ridge=ridge)
 
 
 def affine_part(flow: Tensor, *, noise: float = 0.03, rounds: int = 3, stride: int = 4) -> Tensor:

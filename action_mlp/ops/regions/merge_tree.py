@@ -1,24 +1,24 @@
 """Huffman-style merging of adjacent regions."""
 
 import heapq
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 
-@dataclass(frozen=True)
-class MergeForest:
+class MergeForest(NamedTuple):
     """Nodes in the order of their making: first the L leaves, then one node a merge."""
 
-    members: Tensor  # (L + M, L) bool: the leaves under each node
-    children: Tensor  # (M, 2) int64 nodes, the lower first
-    similarity: Tensor  # (M,) float64: Eq. 4 of those two
+    members: np.ndarray  # (L + M, L) bool: the leaves under each node
+    similarity: list[float]  # of each merge, by Eq. 4
 
 
 def merge_regions(
-    colour: Tensor, motion: Tensor, sizes: Tensor, pairs: Tensor, weights: tuple[float, float, float]
+    colour: np.ndarray,
+    motion: np.ndarray,
+    sizes: np.ndarray,
+    pairs: np.ndarray,
+    weights: tuple[float, float, float],
 ) -> MergeForest:
     """Merge the most similar adjacent nodes until none are adjacent (Eq. 1 to 4).
 
@@ -33,9 +33,8 @@ def merge_regions(
     """
     leaves = len(sizes)
     # min(αa, αb) = α min(a, b), so one intersection of weighted histograms gives both terms.
-    weighted = torch.cat([colour.double() * weights[0], motion.double() * weights[1]], dim=1)
-    histograms = np.empty((2 * leaves, weighted.shape[1]))
-    histograms[:leaves] = weighted.numpy(force=True)
+    histograms = np.empty((2 * leaves, colour.shape[1] + motion.shape[1]))
+    histograms[:leaves] = np.hstack([colour * weights[0], motion * weights[1]])
     size: list[float] = sizes.tolist()
     members = np.eye(2 * leaves, leaves, dtype=bool)
 
@@ -50,16 +49,15 @@ def merge_regions(
     for i, j in edges:
         neighbours[i].add(j)
         neighbours[j].add(i)
-    heap = entries(np.minimum(*histograms[pairs.numpy(force=True).T]), edges)
+    heap = entries(np.minimum(*histograms[pairs.T]), edges)
     heapq.heapify(heap)
 
-    children, similarity = [], []
+    similarity = []
     while heap:
         cost, i, j = heapq.heappop(heap)
         if i not in neighbours or j not in neighbours:
             continue
         parent = len(size)
-        children.append((i, j))
         similarity.append(-cost)
         size.append(size[i] + size[j])
         histograms[parent] = (size[i] * histograms[i] + size[j] * histograms[j]) / size[parent]
@@ -74,8 +72,4 @@ def merge_regions(
         for entry in entries(shared, [(other, parent) for other in around]):
             heapq.heappush(heap, entry)
 
-    return MergeForest(
-        members=torch.as_tensor(members[: len(size)], device=sizes.device),
-        children=torch.tensor(children, dtype=torch.int64, device=sizes.device).view(-1, 2),
-        similarity=torch.tensor(similarity, dtype=torch.float64, device=sizes.device),
-    )
+    return MergeForest(members[: len(size)], similarity)

@@ -19,21 +19,11 @@ def pack_cells(cells: Tensor) -> Tensor:
     return (cells.unflatten(1, (-1, 8)).to(torch.uint8) << shifts).sum(2, dtype=torch.uint8)
 
 
-def pack_regions(masks: Tensor) -> Tensor:
-    """Encode ``(N, H, W)`` bool masks as ``(N, 512)`` uint8.
-
-    The grid stretches over the frame, so the code holds for the same frame at any size.
-    """
-    if masks.ndim != 3:
-        raise ValueError(f"masks must be (N, H, W), got {tuple(masks.shape)}")
-    return pack_cells(cell_centres(masks))
-
-
 def inside_regions(region: Tensor, xy: Tensor, size: tuple[int, int]) -> Tensor:
     """Test points against packed regions. A point outside the frame counts as on its border.
 
     Args:
-        region: ``(N, 512)`` from :func:`pack_regions`.
+        region: ``(N, 512)`` from :func:`pack_cells`. The grid stretches over a frame of any size.
         xy: ``(M, 2)`` pixels, y down, whole numbers at pixel centres.
         size: ``(height, width)`` of the frame that ``xy`` refers to.
 

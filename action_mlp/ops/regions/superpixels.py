@@ -1,41 +1,46 @@
-"""SLIC superpixels, and statistics of the regions of a label map."""
+"""SLIC superpixels."""
 
 import math
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 
 @torch.no_grad()
-def slic(lab: Tensor, regions: int, compactness: float, iterations: int) -> Tensor:
+def slic(lab: Tensor, regions: int, compactness: float, iterations: int) -> tuple[Tensor, int]:
     """Cluster pixels by colour and position (Achanta et al. 2012).
 
     Centres start on a grid, and a pixel chooses among those of the 3x3 cells around its own.
 
     Args:
-        lab: ``(3, H, W)`` CIELAB, with L in 0..100.
+        lab: ``(N, 3, H, W)`` CIELAB, with L in 0..100.
         regions: About how many to make.
         compactness: The colour distance that weighs as much as one grid step.
 
     Returns:
-        ``(H, W)`` int64 labels from 0, none unused. Each region is 4-connected.
+        ``(N, H, W)`` int64 labels from 0, and the most regions that a frame can have. Each is 4-connected.
     """
-    if lab.ndim != 3 or len(lab) != 3:
-        raise ValueError(f"lab must be (3, H, W), got {tuple(lab.shape)}")
-    height, width = lab.shape[1:]
+    if lab.ndim != 4 or lab.shape[1] != 3:
+        raise ValueError(f"lab must be (N, 3, H, W), got {tuple(lab.shape)}")
+    frames, _, height, width = lab.shape
     step = max(1.0, math.sqrt(height * width / regions))
     (ys, own_y), (xs, own_x) = (_cells_along(side, step, lab.device) for side in (height, width))
     pixel = (ys[:, None, :, None] * width + xs[None, :, None, :]).flatten(2).flatten(0, 1)
     own = (own_y[:, None, :, None] & own_x[None, :, None, :]).view_as(pixel)
     candidates, off_grid = _cells_around(len(ys), len(xs), lab.device)
+    cells = len(pixel)
+    first = torch.arange(frames, device=lab.device)[:, None, None] * cells  # each frame has its own centres
+    candidates, off_grid = (candidates + first).flatten(0, 1), off_grid.repeat(frames, 1)
 
     position = pixel_positions(height, width, lab.device) * (compactness / step)
-    planes = torch.cat([lab.float(), position]).flatten(1)
-    planes = planes - planes.mean(1, keepdim=True)  # keeps the products below within float32's precision
-    points = planes.index_select(1, pixel.flatten()).view(5, *pixel.shape).transpose(0, 1).contiguous()
-    counted = (F.pad(points, (0, 0, 0, 1), value=1.0) * own[:, None]).mT.contiguous()  # (cells, pixels, 6)
+    planes = torch.cat([lab.float(), position.expand(frames, -1, -1, -1)], dim=1).flatten(2)
+    planes = planes - planes.mean(2, keepdim=True)  # keeps the products below within float32's precision
+    points = (
+        planes.flatten(0, 1).index_select(1, pixel.flatten()).view(frames, 5, *pixel.shape).transpose(1, 2)
+    )
+    counted = (F.pad(points, (0, 0, 0, 1), value=1.0) * own[:, None]).mT.flatten(0, 1).contiguous()
+    points = points.flatten(0, 1).contiguous()  # (cells, 5, pixels), and `counted` (cells, pixels, 6)
 
     def closeness(centres: Tensor) -> Tensor:
         # The nearest centre has the largest c.x - |c|^2 / 2: one small matrix product a cell.
@@ -50,18 +55,21 @@ def slic(lab: Tensor, regions: int, compactness: float, iterations: int) -> Tens
         sums = torch.zeros_like(sums).index_add_(0, candidates.flatten(), (chosen @ counted).flatten(0, 1))
         centres = torch.where(sums[:, 5:] > 0, sums[:, :5] / sums[:, 5:], centres)
 
-    nearest = candidates.gather(1, closeness(centres).max(1).indices)
-    labels = pixel.new_empty(height * width + 1).scatter_(
-        0, pixel.masked_fill(~own, height * width).flatten(), nearest.flatten()
-    )[:-1]
-    renumbered = (labels.bincount() > 0).cumsum(0) - 1
-    return absorb_strays(renumbered.index_select(0, labels).view(height, width))
+    nearest = candidates.gather(1, closeness(centres).max(1).indices).view(frames, -1)
+    places = pixel.masked_fill(~own, height * width).view(1, -1).expand_as(nearest)
+    labels = pixel.new_empty(frames, height * width + 1).scatter_(1, places, nearest)[:, :-1]
+    labels = absorb_strays(labels.unflatten(1, (height, width)), frames * cells)
+    used = labels.new_zeros(frames * cells).index_fill_(0, labels.flatten(), 1)
+    return (used.view(frames, cells).cumsum(1) - 1).take(labels), cells
 
 
-def absorb_strays(labels: Tensor) -> Tensor:
-    """Keep the largest 4-connected piece of each region, and let those pieces grow over the others."""
-    height, width = labels.shape
-    # Flat, with a border of zeros, so that a step to any neighbour is one contiguous slice.
+def absorb_strays(labels: Tensor, count: int) -> Tensor:
+    """Keep the largest 4-connected piece of each region, and let those pieces grow over the others.
+
+    The ``(N, H, W)`` labels are below ``count``, and no two frames share one.
+    """
+    _, height, width = labels.shape
+    # Flat, with borders of zeros, so that a step to any neighbour is one contiguous slice.
     flat = F.pad(labels.int() + 1, (1, 1, 1, 1)).flatten()
     stride = width + 2
     inner = slice(stride, len(flat) - stride)
@@ -82,14 +90,14 @@ def absorb_strays(labels: Tensor) -> Tensor:
     sizes = piece.bincount()
     roots = sizes.nonzero()[:, 0]
     ranks = sizes[roots] * len(flat) + roots
-    largest = ranks.new_zeros(int(flat.max()) + 1).scatter_reduce_(0, flat[roots].long(), ranks, "amax")
+    largest = ranks.new_zeros(count + 1).scatter_reduce_(0, flat[roots].long(), ranks, "amax")
     kept = largest % len(flat)
     flat = torch.zeros_like(flat).index_put_((kept,), flat[kept]).index_select(0, piece)
 
     while (vacant := (inside - flat.sign())[inner]).sum():
         left, right, above, below = (flat[side] for side in sides)
         flat[inner] += vacant * left.maximum(right).maximum(above).maximum(below)
-    return flat.view(height + 2, stride)[1:-1, 1:-1].long() - 1
+    return flat.view(-1, height + 2, stride)[:, 1:-1, 1:-1].long() - 1
 
 
 def _cells_along(side: int, step: float, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -111,45 +119,3 @@ def pixel_positions(height: int, width: int, device: torch.device) -> Tensor:
     """``(2, H, W)`` float32 ``(x, y)``."""
     x, y = (torch.arange(side, dtype=torch.float32, device=device) for side in (width, height))
     return torch.stack(torch.meshgrid(x, y, indexing="xy"))
-
-
-def region_means(values: Tensor, labels: Tensor) -> Tensor:
-    """``(C, H, W)`` values and ``(H, W)`` labels, none unused, to ``(C, R)`` means."""
-    flat = labels.flatten()
-    areas = flat.bincount()
-    sums = values.new_zeros(len(values), len(areas))
-    return sums.scatter_add(1, flat.expand(len(values), -1), values.flatten(1)) / areas
-
-
-def region_medians(values: Tensor, labels: Tensor) -> Tensor:
-    """``(C, H, W)`` values and ``(H, W)`` labels, none unused, to ``(C, R)`` medians.
-
-    Of two middle values it takes the lower. The gradient goes to the pixel that was taken.
-    """
-    flat = labels.flatten()
-    areas = flat.bincount()
-    by_region = flat.int().argsort(stable=True)
-    rank = torch.arange(int(areas.max()), device=labels.device)
-    # One row of pixels a region, padded with the index of an infinity: short rows sort fast.
-    slots = ((areas.cumsum(0) - areas)[:, None] + rank).masked_fill_(rank >= areas[:, None], len(flat))
-    pixels = F.pad(by_region, (0, 1), value=len(flat)).index_select(0, slots.flatten())
-    padded = F.pad(values.flatten(1), (0, 1), value=torch.inf)
-    table = sort_rows(padded.gather(1, pixels.expand(len(values), -1)).view(-1, *slots.shape))
-    return table[:, torch.arange(len(areas), device=labels.device), (areas - 1) // 2]
-
-
-def sort_rows(values: Tensor) -> Tensor:
-    """Sort along the last axis. On a CPU, NumPy sorts faster than torch finds a median."""
-    if values.device.type == "cpu" and not values.requires_grad:
-        return torch.from_numpy(np.sort(values.numpy()))
-    return values.sort().values
-
-
-def adjacent_pairs(labels: Tensor) -> Tensor:
-    """The ``(E, 2)`` pairs ``i < j`` of regions that share a pixel edge, in ascending order."""
-    count = int(labels.max()) + 1
-    touching = torch.zeros(count * count, dtype=torch.bool, device=labels.device)
-    for first, second in ((labels[:, :-1], labels[:, 1:]), (labels[:-1], labels[1:])):
-        touching.index_fill_(0, (first * count + second).flatten(), True)
-    touching = touching.view(count, count)
-    return (touching | touching.T).triu(1).nonzero()
