@@ -22,8 +22,8 @@ from action_mlp.core.clips import Clip, Label, Segment
 from action_mlp.core.features import Features
 from action_mlp.encode.base import Encoder
 from action_mlp.extract.extraction import Extraction
-from action_mlp.io.inputs import Video, as_video, as_videos
-from action_mlp.io.video import DEFAULT_FPS
+from action_mlp.io.inputs import Rates, Video, as_videos
+from action_mlp.io.video import DEFAULT_FPS, say_assumed_rates
 from action_mlp.model.chain import Chain
 from action_mlp.model.decision import Decision, Prediction
 from action_mlp.model.model_file import StoredModel, read_model, write_model
@@ -121,7 +121,7 @@ class ActionRecognizer(nn.Module):
         labels: Any,
         *,
         groups: Any = None,
-        fps: float = DEFAULT_FPS,
+        fps: Rates = None,
         background: Label | None = None,
     ) -> Self:
         """Learn from paths, clips or tensors. Broken and motionless ones are left out, with a warning.
@@ -129,12 +129,12 @@ class ActionRecognizer(nn.Module):
         Args:
             labels: A string or a whole number for each video.
             groups: For each video, its person or source. Detector mining keeps groups apart.
-            fps: The frame rate of the tensors.
+            fps: The rate of the videos that have none (default 25), or a list with one for each video.
             background: The label of clips that show other movement, which a timeline leaves unlabelled.
         """
         from action_mlp.cache.filling import fill_cache
 
-        checked = as_videos(videos, fps)
+        checked = as_videos(videos, fps, DEFAULT_FPS)
         self.chain.require_room(len(checked))
         labels = _one_for_each(checked, labels, "labels")
         TimelineSettings(background=background).require_known_background(labels)
@@ -180,11 +180,9 @@ class ActionRecognizer(nn.Module):
 
     def extract(self, video: Video, *, fps: float | None = None) -> Features:
         """One video's feature sets. Float frames that require a gradient get one where the stages give it."""
-        return _readable(self._extract([as_video(video, self.fps if fps is None else fps)]))[0]
+        return _readable(self._extract(as_videos([video], fps, self.fps)))[0]
 
-    def forward(
-        self, batch: Iterable[Video], *, fps: float | None = None, batch_size: int | None = None
-    ) -> Tensor:
+    def forward(self, batch: Iterable[Video], *, fps: Rates = None, batch_size: int | None = None) -> Tensor:
         """Score ``(B, T, 3, H, W)``, or a list of ``(T, 3, H, W)``, clips or paths: ``(B, len(classes))``.
 
         Frames are RGB, uint8 or float 0..1. ``fps`` defaults to that of the training clips. A clip
@@ -196,9 +194,7 @@ class ActionRecognizer(nn.Module):
         )
         return torch.cat([part.scores for part in parts or [self.chain.score([])]])
 
-    def logits(
-        self, batch: Iterable[Video], *, fps: float | None = None, batch_size: int | None = None
-    ) -> Tensor:
+    def logits(self, batch: Iterable[Video], *, fps: Rates = None, batch_size: int | None = None) -> Tensor:
         """``(B, len(classes))`` logits, with gradients for the frames and parameters that require them.
 
         Raises:
@@ -223,7 +219,7 @@ class ActionRecognizer(nn.Module):
         self,
         videos: Iterable[Video],
         *,
-        fps: float | None = None,
+        fps: Rates = None,
         threshold: float = 0.0,
         decline: bool = True,
         batch_size: int | None = None,
@@ -297,9 +293,11 @@ class ActionRecognizer(nn.Module):
                 "train with classifier=linear"
             )
 
-    def _checked(self, videos: Iterable[Video], fps: float | None) -> list[Segment | Clip]:
+    def _checked(self, videos: Iterable[Video], fps: Rates) -> list[Segment | Clip]:
         self._require_fitted()
-        return as_videos(videos, self.fps if fps is None else fps)
+        checked = as_videos(videos, fps, self.fps)
+        say_assumed_rates(checked)
+        return checked
 
     def _extract(self, videos: Sequence[Segment | Clip]) -> list[Features | VideoError]:
         with torch.autocast(self.device.type, enabled=False):

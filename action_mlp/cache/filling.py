@@ -20,7 +20,7 @@ from action_mlp.core.features import Features
 from action_mlp.extract.backdrop import Backdrop
 from action_mlp.extract.extraction import Extraction
 from action_mlp.extract.runs import ENDS_EARLY
-from action_mlp.io.video import pieces_of
+from action_mlp.io.video import given_rate, pieces_of, say_assumed_rates
 from action_mlp.model.fingerprint import digest, file_digest, stage_digest, tensors_digest
 
 log = logging.getLogger(__name__)
@@ -62,6 +62,7 @@ def fill_cache(
     shared = stage_digest(extraction.preprocess), device.type  # devices round, and so track, differently
     stages = {name: digest(shared, stage_digest(stage)) for name, stage in extraction.by_name.items()}
     identities, broken = _identify(videos)
+    say_assumed_rates(videos)
     keys = {of: {name: digest(of, stage) for name, stage in stages.items()} for of in identities.values()}
     lease = cache.space.lease(key for own in keys.values() for key in own.values())
 
@@ -102,12 +103,14 @@ def _identify(videos: Sequence[Segment | Clip]) -> tuple[dict[int, Identity], di
     broken, files = {}, {}
     for i, video in enumerate(videos):
         if isinstance(video, Clip):
-            identities[i] = digest(tensors_digest({"frames": video.frames}), video.fps), (0, None)
+            content = tensors_digest({"frames": video.frames})
+            identities[i] = digest(content, video.fps, *(video.times_s or ())), (0, None)
             continue
         try:
-            if video.path not in files:
-                files[video.path] = file_digest(video.path)
-            identities[i] = files[video.path], (video.start, video.stop)
+            if (source := (video.path, video.fps)) not in files:
+                content = file_digest(video.path)
+                files[source] = digest(content, fps) if (fps := given_rate(video)) else content
+            identities[i] = files[source], (video.start, video.stop)
         except OSError as error:
             broken[i] = f"cannot be opened ({error.strerror})"
     return identities, broken

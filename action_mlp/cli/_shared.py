@@ -40,6 +40,10 @@ def add_decline_argument(parser: ArgumentParser) -> None:
     )
 
 
+def add_rate_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("--fps", type=float, help="the rate of images and raw streams (default: 25)")
+
+
 def load_model(args: Namespace, cache: Path | None = None) -> "ActionRecognizer":
     from action_mlp.cache.work import Work, pick_device
     from action_mlp.recognizer import ActionRecognizer

@@ -4,7 +4,7 @@ import logging
 from argparse import Namespace
 from pathlib import Path
 
-from action_mlp.cli._shared import Commands, add_model_arguments, load_model, require_free
+from action_mlp.cli._shared import Commands, add_model_arguments, add_rate_argument, load_model, require_free
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +17,7 @@ def add_to(commands: Commands) -> None:
     parser.add_argument(
         "--size", type=int, default=480, help="a panel's longer side in pixels (default: 480)"
     )
+    add_rate_argument(parser)
     parser.set_defaults(command=_run)
 
 
@@ -25,5 +26,5 @@ def _run(args: Namespace) -> None:
 
     from action_mlp.visualize.explain import explain
 
-    scene = explain(load_model(args), args.video, args.output, size_px=args.size)
+    scene = explain(load_model(args), args.video, args.output, size_px=args.size, fps=args.fps)
     log.info("%s\nWrote %s", scene.verdict, args.output)

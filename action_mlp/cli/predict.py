@@ -13,6 +13,7 @@ from action_mlp.cli._shared import (
     Commands,
     add_decline_argument,
     add_model_arguments,
+    add_rate_argument,
     load_model,
     require_free,
 )
@@ -35,6 +36,7 @@ def add_to(commands: Commands) -> None:
         "--threshold", type=float, default=0.0, help="give no label if no class has this probability"
     )
     add_decline_argument(parser)
+    add_rate_argument(parser)
     add_timeline_arguments(parser, "find the actions in long recordings, with their start and end times")
     parser.set_defaults(command=_run)
 
@@ -58,7 +60,7 @@ def _label_clips(model: "ActionRecognizer", paths: list[Path], args: Namespace) 
     """Returns how many are broken."""
     from action_mlp.experiment.prediction_table import prediction_csv
 
-    predictions = model.predict(paths, threshold=args.threshold, decline=args.decline)
+    predictions = model.predict(paths, fps=args.fps, threshold=args.threshold, decline=args.decline)
     _write(args.output, prediction_csv(paths, predictions, model.classes))
     for path, prediction in zip(paths, predictions, strict=True):
         if prediction.reason:
@@ -72,7 +74,7 @@ def _label_recordings(model: "ActionRecognizer", paths: list[Path], args: Namesp
     from action_mlp.timeline.labelling import label_files
 
     timelines, broken = label_files(
-        partial(model.timeline, threshold=args.threshold), paths, model.work.workers
+        partial(model.timeline, fps=args.fps, threshold=args.threshold), paths, model.work.workers
     )
     if timelines:
         _write(

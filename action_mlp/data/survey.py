@@ -88,7 +88,7 @@ def _read(segments: Sequence[Segment]) -> Survey:
     cause, at = "the recording ends before this segment does", 0
     images = os.path.isdir(segments[0].path)  # noqa: PTH112  # Path's raises on long names
     try:
-        for at, piece in enumerate(decode(segments[0].path), 1):
+        for at, piece in enumerate(decode(segments[0].path, segments[0].fps), 1):
             if images:
                 _ = piece.frames  # an image is not even opened until then
             while waiting and waiting[-1].start < at:
@@ -122,7 +122,7 @@ def cache_bytes(extraction: Extraction, clips: dict[Segment, ClipFacts], device:
         for i in range(count):
             video, facts = moving[(2 * i + 1) * len(moving) // (2 * count)]
             frames = min(facts.frames, max(1, round(_SAMPLE_SECONDS * facts.fps)))
-            pieces = islice(decode(video.path), video.start, video.start + frames)
+            pieces = islice(decode(video.path, video.fps), video.start, video.start + frames)
             for _, _, features in extraction.spans([(pieces, [WHOLE])], device):
                 if isinstance(features, VideoError):
                     continue

@@ -14,7 +14,7 @@ class Trained:
     """A fitted model, with the clips that its stages were fitted on, in their order."""
 
     model: ActionRecognizer
-    clips: Sequence[tuple[Segment, float]]  # each with its frame rate
+    clips: Sequence[Segment]
 
     @staticmethod
     def of(
@@ -23,4 +23,4 @@ class Trained:
         """``model`` was fitted on ``train``, a part of ``source``, which holds the features of ``clips``."""
         video_of = {cached.content: clip.video for cached, clip in zip(source.clips, clips, strict=True)}
         usable = (clip for clip in train.features.clips if not clip.problem)
-        return Trained(model, [(video_of[clip.content], clip.info.fps) for clip in usable])
+        return Trained(model, [video_of[clip.content] for clip in usable])

@@ -1,13 +1,17 @@
 """The one preprocessing that files and tensors share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import torch
 from torch import Tensor
 
 from action_mlp._util.errors import InputError, require_positive
+from action_mlp.core.clips import Clip, Piece, Segment
 from action_mlp.core.stage import Stage
+from action_mlp.io.clock import Clock
+from action_mlp.io.video import frame_times
 from action_mlp.ops.image.levels import resize, round_levels
 
 
@@ -19,7 +23,13 @@ class Preprocess(Stage):
         crop: First keep only ``[left, top, right, bottom]``, given as shares of the frame's sides.
         fps: Faster clips keep every so-manyth frame, to come as near to this rate as they can.
         max_frames: A longer clip keeps the features of about so many frames, which bounds memory.
+
+    Example:
+        >>> Preprocess(area_px=1200)(torch.zeros(5, 3, 120, 160)).shape
+        torch.Size([5, 3, 30, 40])
     """
+
+    version = 2
 
     def __init__(
         self,
@@ -43,6 +53,36 @@ class Preprocess(Stage):
     def frame_step(self, fps: float) -> int:
         """Every so-manyth frame of a clip at this rate is used."""
         return max(1, round(fps / self.fps))
+
+    def clock(self, fps: float, first: int = 0) -> Clock:
+        """A new clock for a recording at this rate, from its frame ``first`` on."""
+        return Clock(fps, self.frame_step(fps), first)
+
+    def clock_of(self, video: Segment | Clip) -> Clock:
+        """The clock of all of a video's used frames, without their pixels."""
+        if isinstance(video, Clip):
+            clock, pieces = self.timed([video])
+            next(pieces)
+            return clock
+        times_s, fps = frame_times(video.path, video.fps)
+        clock = self.clock(fps, video.start)
+        for time_s in times_s[video.start : video.stop]:
+            clock.add(time_s)
+        return clock
+
+    def timed(self, pieces: Iterable[Piece], first: int = 0) -> tuple[Clock, Iterator[Piece]]:
+        """The same pieces, which begin at frame ``first``, and a clock that fills as they pass."""
+        pieces = iter(pieces)
+        if (head := next(pieces, None)) is None:
+            raise InputError("there are no frames")
+        clock = self.clock(head.fps, first)
+
+        def note(piece: Piece) -> Piece:
+            for index in range(len(piece)):
+                clock.add_from(piece, index)
+            return piece
+
+        return clock, map(note, chain([head], pieces))
 
     def forward(self, frames: Tensor) -> Tensor:
         """``(T, 3, H, W)``, uint8 or float 0..1, to uint8; or to float if a gradient must pass."""

@@ -1,20 +1,24 @@
 """Cutting a recording into the runs of preprocessed frames that extractors are given."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from action_mlp.core.clips import Piece, Span
+from action_mlp.core.clips import Clip, Picture, Piece, Span
 from action_mlp.core.features import ClipInfo
 from action_mlp.extract.base import RUN_FRAMES, Frames
+from action_mlp.extract.between import frames_between
 from action_mlp.extract.preprocess import Preprocess
+from action_mlp.io.clock import Tick
 from action_mlp.ops.image.levels import join_frames
 
 ENDS_EARLY = "the recording ends before this segment does"
 
 _SPAN_SLACK = 1  # frames; annotation files differ on whether they count from 0 or from 1
+_RAW_BYTES = 48 * 2**20  # of decoded frames that are preprocessed together: a whole run up to 720p
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,13 @@ def runs_of(
     pieces: Iterable[Piece], spans: Sequence[Span], preprocess: Preprocess, device: torch.device
 ) -> Iterator[Run]:
     """The runs of each span, in one pass. A span that the recording is too short for gets no last run."""
-    waiting, cutters, at = sorted(set(spans), key=lambda span: -span[0]), list[_Cutter](), 0
+    waiting, cutters, at = sorted(set(spans), key=lambda span: -span[0]), list[Cutter](), 0
     for piece in pieces if spans else ():
-        end, prepared = at + len(piece), dict[range, Tensor]()
+        end = at + len(piece)
         while waiting and waiting[-1][0] < end:
-            cutters.append(_Cutter(preprocess, device, waiting.pop()))
+            cutters.append(Cutter(preprocess, device, piece.fps, waiting.pop()))
         for cutter in list(cutters):
-            yield from cutter.push(piece, at, prepared)
+            yield from cutter.push(piece, at)
             if (stop := cutter.span[1]) is not None and stop <= end:
                 cutters.remove(cutter)
                 yield cutter.next_run(last=True)
@@ -44,36 +48,85 @@ def runs_of(
     yield from (rest.next_run(last=True) for rest in cutters if (rest.span[1] or 0) <= at + _SPAN_SLACK)
 
 
-class _Cutter:
-    """One span's frames that wait for their run. Every kind of input is cut into the same runs."""
+class Cutter:
+    """One span's ticks that wait for their run. Every kind of input is cut into the same runs."""
 
-    def __init__(self, preprocess: Preprocess, device: torch.device, span: Span) -> None:
-        self.preprocess = preprocess
-        self.device = device
-        self.span = span
-        self.info = ClipInfo(0, 0.0, 0, 0)  # of the frames handed out so far
-        self.held: list[Tensor] = []
+    def __init__(
+        self, preprocess: Preprocess, device: torch.device, fps: float, span: Span, length: int = RUN_FRAMES
+    ) -> None:
+        self.span, self.length = span, length
+        self.clock = preprocess.clock(fps, span[0])
+        self.sources = _Sources(preprocess, device, length)
+        self.ticks: list[Tick] = []
+        self.before: tuple[Piece, int]  # where the frame before the latest lies
+        self.done = 0
 
-    def push(self, piece: Piece, at: int, prepared: dict[range, Tensor]) -> Iterator[Run]:
-        """The runs completed by a piece that starts at frame ``at``. Spans share what is ``prepared``."""
-        (start, stop), step = self.span, self.preprocess.frame_step(piece.fps)
-        wanted = range(len(piece))[max(start - at, (start - at) % step) : stop and stop - at : step]
-        for i in range(0, len(wanted), RUN_FRAMES):
-            some = wanted[i : i + RUN_FRAMES]
-            if some not in prepared:
-                prepared.clear()
-                prepared[some] = self.preprocess(piece.frames[some.start : some.stop : step].to(self.device))
-            if not self.info.fps:
-                self.info = ClipInfo(0, piece.fps, *prepared[some].shape[-2:])
-            if sum(map(len, self.held)) == RUN_FRAMES:  # one frame more shows that this run is not the last
-                yield self.next_run(last=False)
-            self.held.append(prepared[some])
-            if sum(map(len, self.held)) > RUN_FRAMES:
-                yield self.next_run(last=False)
+    def push(self, piece: Piece, at: int) -> Iterator[Run]:
+        """The runs completed by a piece that starts at frame ``at``."""
+        start, stop = self.span
+        for index in range(len(piece))[max(start - at, 0) : stop and stop - at]:
+            for tick in self.clock.add_from(piece, index):
+                if len(self.ticks) == self.length:  # one tick more shows that this run is not the last
+                    yield self.next_run(last=False)
+                self.ticks.append(tick)
+                for frame in range(tick.frame, tick.frame + 1 + bool(tick.share)):
+                    self.sources.add(frame, *((piece, index) if frame == at + index else self.before))
+            self.before = piece, index
 
     def next_run(self, *, last: bool) -> Run:
-        done, fps, rgb = self.info.frame_count, self.info.fps, join_frames(self.held)
-        self.held = [rgb[RUN_FRAMES:]] if len(rgb) > RUN_FRAMES else []
-        frames = Frames(rgb[:RUN_FRAMES], fps / self.preprocess.frame_step(fps), done, last)
-        self.info = replace(self.info, frame_count=done + len(frames))
-        return Run(self.span, frames, self.info)
+        places, shares = (
+            [self.sources.places[tick.frame] for tick in self.ticks],
+            [t.share for t in self.ticks],
+        )
+        rgb, start = self.sources.take(), self.done
+        if any(shares) or len(rgb) < len(places):
+            rgb = frames_between(rgb, places, shares)
+        self.ticks, self.done = [], start + len(rgb)
+        info = ClipInfo(self.done, self.clock.fps, *rgb.shape[-2:])
+        return Run(self.span, Frames(rgb, self.clock.rate, start, last), info)
+
+
+class _Sources:
+    """The source's frames that a run needs, preprocessed as many at a time as memory allows."""
+
+    def __init__(self, preprocess: Preprocess, device: torch.device, length: int) -> None:
+        self.preprocess, self.device, self.length = preprocess, device, length
+        self.places: dict[int, int] = {}  # of each frame among those that will be taken
+        self.parts: list[Tensor] = []
+        self.raw: Clip | np.ndarray | None = None  # a clip, or room for pictures
+        self.chosen: list[int] = []  # its frames that wait
+
+    def add(self, frame: int, piece: Piece, index: int) -> None:
+        if frame in self.places:
+            return
+        self.places[frame] = len(self.places)
+        if isinstance(piece, Picture):
+            pixels = piece.pixels
+            if not isinstance(self.raw, np.ndarray) or len(self.chosen) == len(self.raw):
+                self._prepare()
+                room = min(max(_RAW_BYTES // pixels.nbytes, 1), self.length)
+                self.raw = np.empty((room, *pixels.shape), np.uint8)
+            self.raw[index := len(self.chosen)] = pixels
+        elif piece is not self.raw:
+            self._prepare()
+            self.raw = piece
+        self.chosen.append(index)
+
+    def take(self) -> Tensor:
+        """With channels last in memory, as decoders and resizing want them."""
+        self._prepare()
+        parts, self.parts, self.places = self.parts, [], {}
+        return (
+            join_frames(parts) if len(parts) > 1 else parts[0].contiguous(memory_format=torch.channels_last)
+        )
+
+    def _prepare(self) -> None:
+        raw, chosen, self.raw, self.chosen = self.raw, self.chosen, None, []
+        if isinstance(raw, np.ndarray):
+            frames = torch.from_numpy(raw[: len(chosen)].transpose(0, 3, 1, 2))
+        elif raw is not None:
+            even = slice(chosen[0], chosen[-1] + 1, chosen[1] - chosen[0] if len(chosen) > 1 else 1)
+            frames = raw.frames[even if list(range(len(raw))[even]) == chosen else chosen]
+        else:
+            return
+        self.parts.append(self.preprocess(frames.to(self.device)))

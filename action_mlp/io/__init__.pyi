@@ -1,2 +1,4 @@
+from .clock import Clock as Clock
+from .video import decode as decode
 from .video import read_video as read_video
-from .video import write_video as write_video
+from .writing import write_video as write_video

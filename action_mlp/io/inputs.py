@@ -2,60 +2,102 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from numbers import Real
 from pathlib import Path
+from typing import Any
 
-import torch
+import numpy as np
 from torch import Tensor
 
-from action_mlp._util.errors import InputError
+from action_mlp._util.errors import InputError, VideoError
 from action_mlp.core.clips import Clip, Segment
+from action_mlp.io.arrays import EXPECTED, as_frames
+from action_mlp.io.intervals import frames_between_times
+from action_mlp.io.video import frame_edges
 
-Video = str | os.PathLike[str] | Clip | Tensor
+Interval = tuple[str | os.PathLike[str], float | None, float | None]  # of a file, in seconds
+Video = str | os.PathLike[str] | Interval | Segment | Clip | Tensor | np.ndarray | Sequence[np.ndarray]
+Rates = float | Iterable[float | None] | None  # one for all videos, or one for each
 
-_EXPECTED = "(T, 3, H, W) RGB, uint8 or float in 0..1"
-_RANGE_SLACK = 0.01  # resampling overshoots a little
 
+def as_videos(videos: Iterable[Video], fps: Rates, usual_fps: float | None) -> list[Segment | Clip]:
+    """Check a batch tensor or array, or a list of videos of any kinds.
 
-def as_videos(videos: Iterable[Video], fps: float | None) -> list[Segment | Clip]:
-    """Check a batch tensor, or a list of tensors, clips and paths. ``fps`` is that of the tensors."""
-    if isinstance(videos, Tensor) and videos.ndim != 5:
+    Args:
+        fps: For those that have no rate of their own: tensors, arrays, images and raw streams.
+        usual_fps: For tensors and arrays that ``fps`` gives none.
+    """
+    if isinstance(videos, Tensor | np.ndarray) and _is_no_batch(videos):
         raise InputError(
             f"a batch must be (B, T, 3, H, W), got {tuple(videos.shape)}; "
-            f"for one clip pass [frames], with frames {_EXPECTED}"
+            f"for one clip pass [frames], with frames {EXPECTED}"
         )
-    if isinstance(videos, str | os.PathLike | Clip):
+    if isinstance(videos, str | os.PathLike | Clip | Segment) or _is_interval(videos):
         raise InputError(f"expected a list of videos; for one pass [{videos!r}]")
-    return [as_video(video, fps) for video in videos]
+    listed, rates = list(videos), fps.tolist() if isinstance(fps, Tensor | np.ndarray) else fps
+    each = (
+        list(rates) if isinstance(rates, Iterable) and not isinstance(rates, str) else [rates] * len(listed)
+    )
+    if len(each) != len(listed):
+        raise InputError(f"got {len(listed)} videos but {len(each)} rates in fps")
+    edges_of = cache(frame_edges)  # many intervals share a file
+    return [_as_video(video, rate, usual_fps, edges_of) for video, rate in zip(listed, each, strict=True)]
 
 
-def as_video(video: Video, fps: float | None) -> Segment | Clip:
+def as_rate(fps: Any) -> float:
+    fps = fps.item() if isinstance(fps, Tensor) else fps
+    if not isinstance(fps, Real) or not 0 < float(fps) < math.inf:
+        raise InputError(f"fps must be a number above 0, got {fps!r}")
+    return float(fps)
+
+
+def _as_video(
+    video: Any, fps: Any, usual_fps: float | None, edges_of: Callable[[Path, float | None], list[float]]
+) -> Segment | Clip:
+    fps = None if fps is None else as_rate(fps)
     if isinstance(video, str | os.PathLike):
-        return Segment(Path(video))
-    if isinstance(video, Tensor):
-        if fps is None:
+        return Segment(Path(video), fps=fps)
+    if isinstance(video, Segment):
+        return replace(video, path=Path(video.path), fps=video.fps or fps)
+    if _is_interval(video):
+        path, edges_s = Path(video[0]), None
+        with suppress(VideoError):  # whoever reads it reports that
+            edges_s = edges_of(path, fps)
+        try:
+            return Segment(path, *frames_between_times(video[1] or 0, video[2], edges_s), fps)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    if not isinstance(video, Clip):
+        frames = as_frames(video)
+        if not (rate := fps or usual_fps):
             raise InputError("pass fps=: a tensor has no frame rate, and the training clips had several")
-        video = Clip(video, fps)
-    if not isinstance(video, Clip) or not isinstance(video.frames, Tensor):
-        raise InputError(
-            f"a video must be a path, a Clip or a tensor {_EXPECTED}; got {type(video).__name__}"
-        )
-    if isinstance(video.fps, str | None) or not 0 < video.fps < math.inf:
-        raise InputError(f"fps must be a number above 0, got {video.fps!r}")
-    _check_frames(video.frames.detach())
-    return Clip(video.frames, float(video.fps))
+        return Clip(frames, rate)
+    frames, times_s = (
+        as_frames(video.frames),
+        None if video.times_s is None else list(map(float, video.times_s)),
+    )
+    if times_s is not None and not (
+        len(times_s) == len(frames) and np.isfinite(times_s).all() and (np.diff(times_s) > 0).all()
+    ):
+        raise InputError(f"times_s must give a rising time for each of the {len(frames)} frames")
+    return Clip(frames, as_rate(video.fps), times_s)
 
 
-def _check_frames(frames: Tensor) -> None:
-    if frames.ndim != 4 or frames.shape[1] != 3 or 0 in frames.shape:
-        hint = "; for channels last use .movedim(-1, -3)" if frames.shape[3:] == (3,) else ""
-        if frames.ndim == 4 and frames.shape[0] == 3 and not hint:
-            hint = "; for channels before time use .transpose(-4, -3)"
-        raise InputError(f"a clip must be {_EXPECTED}; got shape {tuple(frames.shape)}{hint}")
-    if frames.dtype == torch.uint8:
-        return
-    if not frames.is_floating_point():
-        raise InputError(f"a clip must be {_EXPECTED}; got {frames.dtype}")
-    low, high = float(frames.amin()), float(frames.amax())
-    if not -_RANGE_SLACK <= low <= high <= 1 + _RANGE_SLACK:
-        raise InputError(f"a clip must be {_EXPECTED}; got values from {low:g} to {high:g}")
+def _is_no_batch(values: Tensor | np.ndarray) -> bool:
+    if isinstance(values, Tensor):
+        return values.ndim != 5
+    grey = values.ndim == 4 and not {values.shape[1], values.shape[3]} & {1, 3, 4}
+    return values.dtype.kind not in "OU" and values.ndim != 5 and not grey
+
+
+def _is_interval(video: Any) -> bool:
+    return (
+        isinstance(video, tuple | list | np.ndarray)
+        and len(video) == 3
+        and isinstance(video[0], str | os.PathLike)
+        and all(isinstance(time_s, Real | None) for time_s in video[1:])
+    )

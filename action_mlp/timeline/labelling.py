@@ -1,20 +1,21 @@
 """From a recording to its labelled segments."""
 
-import itertools
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import torch
 
 from action_mlp._util.errors import VideoError
 from action_mlp._util.threads import map_threads
-from action_mlp.core.clips import Clip, Label, Piece, Segment
-from action_mlp.io.video import decode, frame_edges
+from action_mlp.core.clips import Clip, Label, Segment, span_of
+from action_mlp.io.clock import Clock
+from action_mlp.io.video import pieces_of
 from action_mlp.model.chain import Chain
 from action_mlp.model.timeline_settings import TimelineSettings
-from action_mlp.timeline.bouts import BoutFinder
+from action_mlp.timeline.bouts import Bout, BoutFinder
 
 log = logging.getLogger(__name__)
 
@@ -61,25 +62,26 @@ def label_recording(
     threshold: float,
     batch_size: int = 1,
 ) -> list[LabelledSegment]:
-    edges_s: Sequence[float]
-    pieces: Iterator[Piece]
-    if isinstance(video, Clip):
-        edges_s, pieces = [i / video.fps for i in range(len(video) + 1)], iter([video])
-    else:
-        edges_s, pieces = frame_edges(video.path), decode(video.path)
-    first = next(pieces)
-    every = chain.extraction.preprocess.frame_step(first.fps)
-    stream = chain.extraction.stream(itertools.chain([first], pieces), chain.device)
-    finder = BoutFinder(
-        chain, classes, settings, first.fps / every, threshold=threshold, batch_size=batch_size
-    )
+    start, stop = span_of(video)
+    clock, pieces = chain.extraction.preprocess.timed(islice(pieces_of(video), start, stop), start)
+    stream = chain.extraction.stream(pieces, chain.device)
+    finder = BoutFinder(chain, classes, settings, clock.rate, threshold=threshold, batch_size=batch_size)
     with torch.autocast(chain.device.type, enabled=False):
         bouts = [bout for features in stream for bout in finder.add(features)] + finder.close()
-    segments = []
-    for bout in sorted(bouts, key=lambda bout: bout.start):
-        if bout.stop is not None:
-            start, stop = (min(frame * every, len(edges_s) - 1) for frame in (bout.start, bout.stop))
-            segments.append(
-                LabelledSegment(bout.label, edges_s[start], edges_s[stop], bout.score, start, stop)
-            )
-    return segments
+    return segments_of(bouts, clock)
+
+
+def segments_of(bouts: Iterable[Bout], clock: Clock) -> list[LabelledSegment]:
+    """The bouts that have ended, in order, in the recording's own times and frames."""
+    return [
+        LabelledSegment(
+            bout.label,
+            clock.seconds(bout.start),
+            clock.seconds(bout.stop),
+            bout.score,
+            clock.frame(bout.start),
+            clock.frame(bout.stop),
+        )
+        for bout in sorted(bouts, key=lambda bout: bout.start)
+        if bout.stop is not None
+    ]

@@ -12,10 +12,13 @@ from torch import Tensor
 
 from action_mlp._util.errors import InputError, require_choice
 from action_mlp._util.files import replacing
+from action_mlp.core.clips import Segment
 from action_mlp.extract.base import Frames
+from action_mlp.io.clock import Clock
+from action_mlp.io.video import say_assumed_rates
+from action_mlp.io.writing import write_pictures
 from action_mlp.ops.learning.sampling import spread
 from action_mlp.recognizer import ActionRecognizer
-from action_mlp.visualize.animation import write_animation
 from action_mlp.visualize.canvas import Canvas
 from action_mlp.visualize.frames import seen_frames
 from action_mlp.visualize.layers import scene_parts
@@ -36,11 +39,13 @@ def explain(
     output: str | os.PathLike[str],
     *,
     size_px: int = 480,
+    fps: float | None = None,
 ) -> Scene:
     """Write an MP4 or GIF of the whole clip, or a PNG of a few moments.
 
     Args:
         size_px: The longer side of each panel.
+        fps: The rate of a video that has none, such as a folder of images.
     """
     output = Path(output)
     kind = output.suffix.lower()
@@ -50,7 +55,9 @@ def explain(
     if output.resolve() == Path(video).resolve():
         raise InputError(f"{output} is the video itself; choose another file")
 
-    scene = Scene.of(model, video)
+    source = Segment(Path(video), fps=fps)
+    say_assumed_rates([source])
+    scene, clock = Scene.of(model, source), model.extraction.preprocess.clock_of(source)
     info, parts = scene.features.info, scene_parts(scene)
     panels = [part for part in parts if isinstance(part, Panel)] or [Panel("Video", [], [])]
     longer, text_px = max(info.width, info.height), max(11, size_px // 32)
@@ -58,21 +65,16 @@ def explain(
     with replacing(output) as partial:
         if kind == ".png":
             indices = _telling_frames(panels, info.frame_count)
-            by_panel = zip(*_tiles(scene, video, panels, indices, size), strict=True)
+            by_panel = zip(*_tiles(scene, source, clock, panels, indices, size), strict=True)
             layout = Layout(scene.verdict, parts, size, len(panels) * len(indices), len(indices), text_px)
             layout.picture(list(chain(*by_panel)), indices).save(partial, "PNG")
         else:
             columns = len(panels) if len(panels) <= 3 else (len(panels) + 1) // 2
             layout = Layout(scene.verdict, parts, size, len(panels), columns, text_px)
-            shown = enumerate(_tiles(scene, video, panels, range(info.frame_count), size))
-            pictures = (layout.picture(tiles, [index]) for index, tiles in shown)
-            write_animation(partial, kind[1:], pictures, layout.ground.size, _rate(scene))
+            shown = enumerate(_tiles(scene, source, clock, panels, range(info.frame_count), size))
+            pictures = (np.asarray(layout.picture(tiles, [index])) for index, tiles in shown)
+            write_pictures(partial, pictures, clock.rate, kind[1:])
     return scene
-
-
-def _rate(scene: Scene) -> float:
-    fps = scene.features.info.fps
-    return fps / scene.model.extraction.preprocess.frame_step(fps)
 
 
 def _telling_frames(panels: Sequence[Panel], frame_count: int) -> list[int]:
@@ -84,14 +86,15 @@ def _telling_frames(panels: Sequence[Panel], frame_count: int) -> list[int]:
 
 def _tiles(
     scene: Scene,
-    video: str | os.PathLike[str],
+    video: Segment,
+    clock: Clock,
     panels: Sequence[Panel],
     indices: Sequence[int],
     size: tuple[int, int],
 ) -> Iterator[list[_Tile]]:
     """Each panel's tile, at each of the ascending ``indices``. A frame is drawn only if it will be shown."""
     tiles: dict[int, _Tile] = {}
-    moments = _moments(scene, video)
+    moments = _moments(scene, video, clock.rate)
     moment = next(moments)
     for index in indices:
         sources = [panel.source(index) for panel in panels]
@@ -101,7 +104,7 @@ def _tiles(
                     canvas = Canvas(moment.around.rgb[moment.at], size)
                     for layer in () if source is None else panel.layers:
                         layer(canvas, moment)
-                    tiles[i] = f"{moment.index / _rate(scene):.2f} s · {panel.title}", canvas.pixels
+                    tiles[i] = f"{clock.seconds(moment.index):.2f} s · {panel.title}", canvas.pixels
             if moment.index == index:
                 break
             moment = next(moments)
@@ -109,9 +112,9 @@ def _tiles(
         moment = next(moments, moment)
 
 
-def _moments(scene: Scene, video: str | os.PathLike[str]) -> Iterator[Moment]:
+def _moments(scene: Scene, video: Segment, rate: float) -> Iterator[Moment]:
     held: deque[Tensor] = deque()
-    frames = seen_frames(scene.model.extraction.preprocess, video, scene.features.info.fps)
+    frames = seen_frames(scene.model.extraction.preprocess, video)
     start, count = 0, scene.features.info.frame_count
     for index in range(count):
         while start + len(held) < min(index + _AFTER + 1, count):
@@ -119,4 +122,4 @@ def _moments(scene: Scene, video: str | os.PathLike[str]) -> Iterator[Moment]:
         if index - start > _BEFORE:
             held.popleft()
             start += 1
-        yield Moment(index, Frames(torch.stack(list(held)), _rate(scene), start, start + len(held) == count))
+        yield Moment(index, Frames(torch.stack(list(held)), rate, start, start + len(held) == count))

@@ -1,13 +1,14 @@
 """Frames as a model sees them. Every picture with positions on it starts here."""
 
-import os
 from collections.abc import Iterator
-from itertools import islice
 
+import torch
 from torch import Tensor
 
+from action_mlp.core.clips import Segment, span_of
 from action_mlp.extract.preprocess import Preprocess
-from action_mlp.io.video import decode
+from action_mlp.extract.runs import runs_of
+from action_mlp.io.video import pieces_of
 
 
 def as_seen(preprocess: Preprocess, frame: Tensor) -> Tensor:
@@ -15,9 +16,7 @@ def as_seen(preprocess: Preprocess, frame: Tensor) -> Tensor:
     return preprocess(frame[None])[0]
 
 
-def seen_frames(preprocess: Preprocess, video: str | os.PathLike[str], fps: float) -> Iterator[Tensor]:
-    """Stream the frames that feature rows count: a fast clip's dropped frames are not among them."""
-    return (
-        as_seen(preprocess, frame.frames[0])
-        for frame in islice(decode(video), 0, None, preprocess.frame_step(fps))
-    )
+def seen_frames(preprocess: Preprocess, video: Segment) -> Iterator[Tensor]:
+    """Stream the frames that feature rows count."""
+    for run in runs_of(pieces_of(video), [span_of(video)], preprocess, torch.device("cpu")):
+        yield from run.frames.rgb

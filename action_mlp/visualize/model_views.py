@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -12,7 +13,7 @@ from action_mlp.encode.vocabulary import Vocabulary
 from action_mlp.experiment.trained import Trained
 from action_mlp.recognizer import ActionRecognizer
 from action_mlp.visualize.frames import as_seen
-from action_mlp.visualize.stills import pictures_of, strip_uri, to_image
+from action_mlp.visualize.stills import dispensable, pictures_of, strip_uri, to_image
 
 MAX_CROPS = 900  # in a report, shared evenly by the classes
 CROPS_PER_DETECTOR = (3, 5)  # at least and at most
@@ -70,13 +71,12 @@ def _crops(trained: Trained, detectors: PatchDetectors) -> dict[_Tile, Image.Ima
     members = int(np.clip(MAX_CROPS // (classes * slots), *CROPS_PER_DETECTOR))
     shown = detectors.member_clip[:, : max(1, MAX_CROPS // (classes * members)), :members]
     preprocess, wanted = trained.model.extraction.preprocess, {}
+    clock_of = cache(preprocess.clock_of)
     for label, slot, member in (shown >= 0).nonzero().tolist():
         tile = label, slot, member
-        video, fps = trained.clips[int(shown[tile])]
-        wanted[tile] = (
-            video.path,
-            video.start + preprocess.frame_step(fps) * int(detectors.member_frame[tile]),
-        )
+        video = trained.clips[int(shown[tile])]
+        with dispensable(video):
+            wanted[tile] = video.path, clock_of(video).frame(int(detectors.member_frame[tile]))
 
     def crop(tile: _Tile, frame: Tensor) -> Image.Image:
         patch = to_image(as_seen(preprocess, frame)).crop(tuple(detectors.member_box[tile].tolist()))

@@ -1,6 +1,5 @@
 """What an explanation is made of: a model's reading of one clip, and the parts that show it."""
 
-import os
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from torch import Tensor
 
 from action_mlp.core.features import Features
 from action_mlp.extract.base import Frames
+from action_mlp.io.inputs import Video
 from action_mlp.recognizer import ActionRecognizer
 from action_mlp.visualize.canvas import Canvas
 
@@ -22,7 +22,7 @@ class Scene:
     problem: str | None
 
     @staticmethod
-    def of(model: ActionRecognizer, video: str | os.PathLike[str]) -> "Scene":
+    def of(model: ActionRecognizer, video: Video) -> "Scene":
         features = model.extract(video)
         if problem := model.extraction.problem(features):
             return Scene(model, features, None, problem)

@@ -7,6 +7,7 @@ from PIL import Image
 
 from action_mlp import read_video
 from action_mlp.cli import main
+from action_mlp.core.clips import Segment
 from action_mlp.core.features import FeatureSet
 from action_mlp.extract.base import Extractor
 from action_mlp.io.video import write_video
@@ -44,7 +45,7 @@ def drawn_centre(panel, moment):
 def test_every_panel_draws_on_the_actor(tiny_folder, fast_clip, pipeline, titles):
     scene = Scene.of(tiny.fitted(tiny_folder, pipeline), fast_clip)
     panels = [part for part in scene_parts(scene) if isinstance(part, Panel)]
-    moments = list(_moments(scene, fast_clip))
+    moments = list(_moments(scene, Segment(fast_clip), 25))
 
     assert scene.verdict == "Predicted: slant"
     assert [panel.title.split()[0] for panel in panels] == titles
@@ -65,7 +66,9 @@ def test_an_unknown_extractor_shows_its_rows_positions(mds_model, fast_clip):
     (panel,) = parts_of(Corners(), replace(scene, features=scene.features.with_set("corners", rows)))
 
     assert [panel.source(t) for t in (1, 2, 5, 6, 10)] == [None, 2, 2, 6, None]
-    assert drawn_centre(panel, list(_moments(scene, fast_clip))[2]) == pytest.approx([70.4, 10.4], abs=0.3)
+    assert drawn_centre(panel, list(_moments(scene, Segment(fast_clip), 25))[2]) == pytest.approx(
+        [70.4, 10.4], abs=0.3
+    )
 
 
 def test_a_tail_ends_where_the_track_is_now():

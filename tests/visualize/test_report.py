@@ -122,7 +122,7 @@ def test_codeword_sizes_count_the_clustered_descriptors(tiny_folder):
 
 def test_contact_sheets_show_the_members_frames_under_ids_that_can_be_picked(tiny_folder, tmp_path):
     model = tiny.fitted(tiny_folder, "midlevel")
-    fast_segment = Segment(counting(tmp_path / "a.mp4", 60), 10), 60.0
+    fast_segment = Segment(counting(tmp_path / "a.mp4", 60), 10)
 
     pick, picture = contact_sheets(Trained(model, [fast_segment] * 9))[1].detectors[-1]
 

@@ -14,41 +14,13 @@ import torch
 
 from action_mlp._util.errors import InputError, VideoError
 from action_mlp.core.clips import Clip
-from action_mlp.io import video
+from action_mlp.io.display import Display
 from action_mlp.io.video import decode, frame_edges, read_video
 from action_mlp.model.fingerprint import file_digest
 from tests.data.small_files import counting_images, counting_video, frame_numbers, noise, read_labels
+from tests.io.media import add_silence, greys, write
 
 ORANGE = (200, 90, 30)
-
-
-def write(path, frames, codec="h264", *, pixels="yuv420p", stamps=None, sound_s=0, muxer=None, change=None):
-    """``(T, H, W, 3)`` frames at a stated 25 a second. Stamps are in milliseconds."""
-    with av.open(str(path), "w", options=muxer) as container:
-        stream = container.add_stream(
-            codec, rate=25, options={"preset": "ultrafast"} if codec == "h264" else {}
-        )
-        stream.cctx.height, stream.cctx.width, stream.cctx.pix_fmt = *frames.shape[1:3], pixels
-        sound = container.add_stream("aac", rate=8000) if sound_s else None
-        if stamps:
-            stream.cctx.time_base = Fraction(1, 1000)
-        if change:
-            change(stream)
-        for i, image in enumerate(frames):
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")
-            if stamps:
-                frame.pts, frame.time_base = stamps[i], Fraction(1, 1000)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-        if sound:
-            add_silence(container, sound, sound_s)
-    return path
-
-
-def add_silence(container, stream, seconds):
-    silence = av.AudioFrame.from_ndarray(np.zeros((1, round(8000 * seconds)), np.int16), "s16", "mono")
-    silence.sample_rate, silence.pts = 8000, 0
-    container.mux([*stream.encode(silence), *stream.encode()])
 
 
 def orange(frames, height=32, width=48):
@@ -137,8 +109,7 @@ def test_a_mirrored_video_is_not_turned_upside_down(tmp_path):
 )
 def test_the_rate_is_the_one_kept_and_no_frame_is_repeated(tmp_path, name, gaps_ms, fps):
     stamps = np.cumsum([0, *gaps_ms]).tolist()
-    greys = np.arange(len(stamps), dtype=np.uint8).reshape(-1, 1, 1, 1) * np.full((16, 24, 3), 8, np.uint8)
-    path = write(tmp_path / name, greys, stamps=stamps)
+    path = write(tmp_path / name, greys(len(stamps)), stamps=stamps)
 
     clip = read_video(path)
 
@@ -213,8 +184,8 @@ def test_frames_beyond_the_limit_are_refused_from_the_header(tmp_path):
 
 
 def test_a_frame_is_converted_once_and_only_when_asked_for(tmp_path, monkeypatch):
-    converted, convert = [], video._Display.__call__
-    monkeypatch.setattr(video._Display, "__call__", lambda *args: converted.append(1) or convert(*args))
+    converted, convert = [], Display.__call__
+    monkeypatch.setattr(Display, "__call__", lambda *args: converted.append(1) or convert(*args))
 
     pieces = list(decode(counting_video(tmp_path / "a.mp4")))
 

@@ -14,7 +14,7 @@ from tests.data.small_files import counting_video, encode, frame_numbers, noise
 ODD = {  # frames, height, width, fps
     "discard_first_keyframe.mp4": (25, 64, 64, 25),
     "h264_10bits.mp4": (30, 200, 200, 30),
-    "nasa_13013_vfr.mp4": (50, 270, 480, 12.92),
+    "nasa_13013_vfr.mp4": (50, 270, 480, 14.99),  # with frames dropped here and there
     "newtonscradle.gif": (36, 150, 200, 43.75),  # 35 gaps in 0.8 s, though its header says 50
     "testsrc2_odd_height_and_width_vp9.mp4": (25, 241, 321, 25),
     "testsrc2_vp8.webm": (30, 720, 1280, 30),

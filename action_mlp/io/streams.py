@@ -1,0 +1,203 @@
+"""Decoding a video stream into pictures with their times."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import TypeVar
+
+import av
+import numpy as np
+
+from action_mlp._util.errors import VideoError
+from action_mlp.core.clips import Picture
+from action_mlp.io.containers import has_timestamps, input_of, opened, require_whole, stated_rates
+from action_mlp.io.damage import Damage, noting_damage
+from action_mlp.io.display import Display, scaling_for
+from action_mlp.io.stamps import DEFAULT_FPS, mended, rate_of
+
+Item = TypeVar("Item")
+Stamped = tuple[av.VideoFrame, float | None]  # in seconds of the stream's own clock
+
+_HELD_BYTES = 32 * 2**20  # the packets of a smaller file are read once, and of a larger one twice
+_CHECKED_PICTURES = 6  # so many must match the packets, for the packets to stand for all pictures
+_MOST_REORDERED = 16  # places between a packet and its picture, in any codec
+_CRAMMED = 0.1  # of the usual gap; a packet that follows sooner is a hidden frame, or was stamped late
+
+
+class Decoder:
+    """Decodes a stream's packets, going on after damaged ones."""
+
+    def __init__(self, stream: av.VideoStream, fps: float | None) -> None:
+        self.stream = stream
+        self.timed = has_timestamps(stream)
+        self.stated = ([] if self.timed or not fps else [fps]) or stated_rates(stream) or [DEFAULT_FPS]
+        # These formats stamp only the order of decoding, and FFmpeg's guess at the order of showing fails.
+        self.by_turn = not self.timed or stream.container.format.name in ("avi", "asf")
+        self.failed: deque[float | None] = deque()  # the stamps of packets that could not be decoded
+        self.broken_end = False
+
+    def packets(self) -> Iterator[av.Packet]:
+        try:
+            yield from (packet for packet in input_of(self.stream).demux(self.stream) if packet.size)
+        except av.InvalidDataError:
+            if self.stream.container.format.name != "mpjpeg":  # which always ends so
+                raise
+
+    def stamp(self, number: int, packet: av.Packet) -> float | None:
+        if not self.timed:
+            return number / self.stated[0]
+        return self._seconds(packet.dts if self.by_turn else packet.pts)
+
+    def frames(self, packets: Iterable[av.Packet]) -> Iterator[Stamped]:
+        turns: deque[float | None] = deque()
+        for number, packet in enumerate(chain(packets, [None])):
+            try:
+                frames = self.stream.cctx.decode(packet)
+            except av.FFmpegError:
+                if packet is not None:
+                    self.failed.append(self.stamp(number, packet))
+                self.broken_end = True
+                continue
+            if packet is not None:
+                self.broken_end = False
+                turns.append(self.stamp(number, packet))
+                if len(turns) > self.stream.cctx.reorder_depth + 1:  # an earlier one gave no picture
+                    turns.popleft()
+            for frame in frames:
+                turn = turns.popleft() if turns else None
+                yield frame, turn if self.by_turn else self._seconds(frame.pts)
+
+    def _seconds(self, ticks: int | None) -> float | None:
+        base = self.stream.time_base
+        return None if ticks is None or not base else ticks * base.numerator / base.denominator
+
+
+class StreamReader:
+    """A file's pictures, and when each begins, in seconds from the file's start.
+
+    Usually each packet is one picture, and then the packets give all times without decoding. A picture
+    that is lost keeps its number, and repeats the one before. Otherwise only decoding tells.
+    """
+
+    def __init__(self, path: Path, stream: av.VideoStream, fps: float | None) -> None:
+        self.path, self.decoder = path, Decoder(stream, fps)
+        stamps, packets = self._scan(fps)
+        self.count = len(stamps)
+        frames = self.decoder.frames(packets)
+        head = list(islice(frames, _CHECKED_PICTURES))
+        if not head:
+            raise VideoError(path, "has no frames" + " that can be decoded" * bool(stamps))
+        self.display = Display(path, stream, head[0][0])
+        shown = [stamp for _, stamp in head]
+        self.table = _table(stamps, shown)
+        self.fps = self._rate(stamps, shown)
+        first_s = next(mended(head, 1 / self.fps))[1]
+        start = input_of(stream).start_time if self.decoder.timed else None
+        # Sound may lead in before 0, which players do not count.
+        self.origin_s = first_s if start is None else min(first_s, max(start / av.time_base, 0.0))
+        if first_s - self.origin_s < 1e-5:  # the start is given in microseconds
+            self.origin_s = first_s
+        self._frames = chain(_emptying(head), frames)
+
+    def times_s(self) -> list[float]:
+        if self.table is not None:
+            return [stamp - self.origin_s for stamp in self.table]
+        return [time_s for _, time_s in self._timed(Damage())]
+
+    def pictures(self) -> Iterator[Picture]:
+        scaling = scaling_for(self._deep_values()) if self.display.deep else None
+        with noting_damage(self.path) as damage:
+            for frame, time_s in self._timed(damage):
+                yield Picture(partial(self.display, frame, scaling), self.fps, time_s)
+            broken_end = self.decoder.broken_end or frame.is_corrupt
+            require_whole(
+                self.path, self.decoder.stream, self.fps, self.count, self.last, broken_end=broken_end
+            )
+            if damage.too_much(self.count):
+                raise VideoError(self.path, f"is damaged: {damage.lost} of its {self.count} frames are lost")
+
+    def _scan(self, fps: float | None) -> tuple[list[float | None], Iterator[av.Packet]]:
+        """The stamps of all packets that are to be shown, and the packets still to decode."""
+        packets, held, size = self.decoder.packets(), list[av.Packet](), 0
+        for packet in packets:
+            held.append(packet)
+            if (size := size + packet.size) >= _HELD_BYTES:
+                with opened(self.path) as again:
+                    return self._stamps(Decoder(again, fps).packets()), chain(_emptying(held), packets)
+        return self._stamps(held), _emptying(held)
+
+    def _stamps(self, packets: Iterable[av.Packet]) -> list[float | None]:
+        stamps: list[float | None] = []
+        for number, packet in enumerate(packets):
+            if not number or (packet.pts or 0) >= (self.last.pts or 0):
+                self.last: av.Packet = packet
+            if not packet.is_discard:
+                stamps.append(self.decoder.stamp(number, packet))
+        return stamps
+
+    def _rate(self, stamps: list[float | None], shown: list[float | None]) -> float:
+        known = np.array([stamp for stamp in stamps if stamp is not None])
+        if not self.decoder.timed or None in stamps:
+            return self.decoder.stated[0]
+        restarts = np.flatnonzero(np.diff(known) < -_MOST_REORDERED / self.decoder.stated[0]) + 1
+        times = np.concatenate([np.sort(part) for part in np.split(known, restarts)])
+        seen = [stamp for stamp in shown if stamp is not None]
+        if len(seen) > 1 and (np.diff(np.searchsorted(np.unique(known), seen)) == 2).all():
+            times = times[::2]  # each field of an interlaced picture has a packet of its own
+        return rate_of(times, self.decoder.stated)
+
+    def _timed(self, damage: Damage) -> Iterator[tuple[av.VideoFrame, float]]:
+        failed, time_s = self.decoder.failed, 0.0
+        for frame, stamp in self._by_table(damage) if self.table is not None else self._by_decoding():
+            time_s = stamp - self.origin_s
+            if frame.is_corrupt or frame.decode_error_flags:
+                damage.add(time_s, lost=False)
+            while failed and self.table is None:
+                failed.pop()
+                damage.add(time_s, lost=True)
+            yield frame, time_s
+
+    def _by_decoding(self) -> Iterator[tuple[av.VideoFrame, float]]:
+        if self.decoder.timed:
+            return mended(self._frames, 1 / self.fps)
+        return ((frame, self.origin_s + i / self.fps) for i, (frame, _) in enumerate(self._frames))
+
+    def _by_table(self, damage: Damage) -> Iterator[tuple[av.VideoFrame, float]]:
+        coming: Stamped | None = next(self._frames)
+        for stamp in self.table or ():
+            while coming and (coming[1] is None or coming[1] < stamp):
+                coming = next(self._frames, None)
+            if coming and coming[1] == stamp:
+                frame = coming[0]
+            elif self.decoder.failed:  # without an error, the encoder meant the picture to stay
+                damage.add(stamp - self.origin_s, lost=True)
+            yield frame, stamp
+        deque(self._frames, maxlen=0)  # the decoder must see the end
+
+    def _deep_values(self) -> Iterator[np.ndarray]:
+        with opened(self.path) as again:
+            decoder = Decoder(again, None)
+            yield from (self.display(frame) for frame, _ in decoder.frames(decoder.packets()))
+
+
+def _table(stamps: list[float | None], shown: list[float | None]) -> list[float] | None:
+    """The stamps in order, from the first picture ``shown`` on; or ``None`` if they cannot be trusted."""
+    if None in stamps or None in shown:
+        return None
+    known = np.array(stamps, np.float64)
+    order = known.argsort()
+    gaps = np.diff(known[order])
+    if len(gaps) and gaps.min() <= _CRAMMED * np.median(gaps):
+        return None
+    table: list[float] = known[order][known[order] >= shown[0]].tolist()
+    in_place = (np.abs(order - np.arange(len(order))) <= _MOST_REORDERED).all()
+    return table if in_place and table[:_CHECKED_PICTURES] == shown else None
+
+
+def _emptying(items: list[Item]) -> Iterator[Item]:
+    """Let go of each item as it is handed out."""
+    items.reverse()
+    while items:
+        yield items.pop()
