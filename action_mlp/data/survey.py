@@ -18,7 +18,7 @@ from action_mlp._util.threads import map_threads
 from action_mlp.cache.store import Cache
 from action_mlp.core.clips import WHOLE, Piece, Segment
 from action_mlp.extract.extraction import Extraction
-from action_mlp.io.video import decode
+from action_mlp.io.video import decode, say_assumed_rates
 
 _THUMBNAIL_PX = 64  # averaging down to this side removes most noise and keeps a moving hand
 _LEAST_CELL_PX = 4  # small frames need averaging too, since compression makes single pixels flicker
@@ -40,6 +40,7 @@ Survey = dict[Segment, ClipFacts | str]  # for a broken clip, the cause
 
 def survey(videos: Sequence[Segment], workers: int) -> Survey:
     """Decode each recording once, as far as its clips reach."""
+    say_assumed_rates(videos)
     recordings = defaultdict(list)
     for video in dict.fromkeys(videos):
         recordings[video.path].append(video)

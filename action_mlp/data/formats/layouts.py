@@ -15,7 +15,7 @@ from action_mlp.data.clips import LabelledClip
 from action_mlp.data.formats.list_files import tidy_name
 from action_mlp.data.groups import KNOWN_NAMES, WEIZMANN_NAME
 from action_mlp.io.image_folders import frame_files, holds_frames
-from action_mlp.io.video import VIDEO_SUFFIXES
+from action_mlp.io.video import is_video
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def scan(folder: Path) -> Contents:
     """What is at or under a folder, sorted. Links are followed."""
     videos, series, others = [], [], []
     for here, files, hidden in _walk(folder):
-        own = {name for name in files if Path(name).suffix.lower() in VIDEO_SUFFIXES}
+        own = {name for name in files if is_video(here / name)}
         videos += [here / name for name in own]
         others += [here / name for name in (*files, *hidden) if name not in own]
         if holds_frames(files):
@@ -77,7 +77,7 @@ def find_videos(folder: Path) -> list[Path]:
 
 def video_name(path: Path) -> str:
     """Without the suffix, which a folder of images lacks."""
-    return path.stem if path.suffix.lower() in VIDEO_SUFFIXES else path.name
+    return path.stem if is_video(path) else path.name
 
 
 def find_files(folder: Path) -> Iterator[Path]:
