@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from action_mlp._util.errors import InputError
+from action_mlp.cli._shared import add_rate_argument
 
 if TYPE_CHECKING:
     from omegaconf import DictConfig
@@ -33,9 +34,7 @@ def add_label_arguments(parser: ArgumentParser, *, training: bool = True) -> Non
         metavar="MEANING=TITLE",
         help="say what a column holds, as in label=Verb, start_ms=From or ignore=Clock",
     )
-    group.add_argument(
-        "--fps", type=float, help="the rate of videos that have none, such as folders of images"
-    )
+    add_rate_argument(parser)
     group.add_argument(
         "--label-fps", type=float, metavar="FPS", help="the rate at which Label Studio counted"
     )

@@ -1,13 +1,19 @@
 """The arguments that several subcommands take."""
 
+import logging
+import sys
 from argparse import ArgumentParser, Namespace, _SubParsersAction
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from action_mlp._util.errors import InputError, require_choice
+from action_mlp._util.files import write_text
 
 if TYPE_CHECKING:
     from action_mlp.recognizer import ActionRecognizer
+
+log = logging.getLogger(__name__)
 
 Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
 
@@ -52,6 +58,23 @@ def load_model(args: Namespace, cache: Path | None = None) -> "ActionRecognizer"
     model = ActionRecognizer.load(path, trusted_modules=args.trust)
     model.work = Work(cache=cache, workers=args.workers, batch_size=args.batch_size)
     return model.to(pick_device(args.device))
+
+
+def given_videos(given: Sequence[Path]) -> list[Path]:
+    """The files, and the videos in the folders."""
+    from action_mlp.data.formats.layouts import find_videos
+
+    if not (paths := [path for one in given for path in (find_videos(one) if one.is_dir() else [one])]):
+        raise InputError(f"found no videos in {', '.join(map(str, given))}")
+    return paths
+
+
+def write_or_print(output: Path | None, text: str) -> None:
+    if output:
+        write_text(output, text)
+        log.info("Wrote %s", output)
+    else:
+        sys.stdout.write(text)
 
 
 def require_free(output: Path | None, suffixes: tuple[str, ...], *, overwrite: bool) -> None:

@@ -1,21 +1,22 @@
 """``action-mlp predict``."""
 
 import logging
-import sys
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from action_mlp._util.errors import InputError
-from action_mlp._util.files import write_text
+from action_mlp._util.tables import json_text, listed_from
 from action_mlp.cli._shared import (
     Commands,
     add_decline_argument,
     add_model_arguments,
     add_rate_argument,
+    given_videos,
     load_model,
     require_free,
+    write_or_print,
 )
 from action_mlp.cli._timeline import add_timeline_arguments, apply_timeline_arguments
 
@@ -30,8 +31,9 @@ def add_to(commands: Commands) -> None:
     add_model_arguments(parser)
     parser.add_argument("videos", nargs="+", type=Path, help="video files, or folders to search")
     parser.add_argument(
-        "--output", type=Path, help="the .csv file to write, or .vtt for a timeline (default: print CSV)"
+        "--output", type=Path, help="the .csv or .json file to write, or .vtt for a timeline (default: print)"
     )
+    parser.add_argument("--json", action="store_true", help="print JSON instead of CSV")
     parser.add_argument(
         "--threshold", type=float, default=0.0, help="give no label if no class has this probability"
     )
@@ -42,13 +44,11 @@ def add_to(commands: Commands) -> None:
 
 
 def _run(args: Namespace) -> None:
-    from action_mlp.data.formats.layouts import find_videos
-
-    require_free(args.output, (".csv", ".vtt"), overwrite=args.overwrite)
-    paths = [path for given in args.videos for path in (find_videos(given) if given.is_dir() else [given])]
-    if not paths:
-        raise InputError(f"found no videos in {', '.join(map(str, args.videos))}")
-    if _wants_subtitles(args) and not (args.timeline and len(paths) == 1):
+    require_free(
+        args.output, (".json",) if args.json else (".csv", ".json", ".vtt"), overwrite=args.overwrite
+    )
+    paths = given_videos(args.videos)
+    if _format(args) == ".vtt" and not (args.timeline and len(paths) == 1):
         raise InputError(f"{args.output}: subtitles need --timeline and a single video")
     model = load_model(args)
     apply_timeline_arguments(args, model)
@@ -61,7 +61,16 @@ def _label_clips(model: "ActionRecognizer", paths: list[Path], args: Namespace) 
     from action_mlp.experiment.prediction_table import prediction_csv
 
     predictions = model.predict(paths, fps=args.fps, threshold=args.threshold, decline=args.decline)
-    _write(args.output, prediction_csv(paths, predictions, model.classes))
+    listed = [listed_from(args.output, path) for path in paths]
+    rows = (
+        {"path": path, "prediction": one.label, "labels": one.labels}
+        | {"scores": one.scores if one.readable else {}, "note": one.reason}
+        for path, one in zip(listed, predictions, strict=True)
+    )
+    as_json = _format(args) == ".json"
+    write_or_print(
+        args.output, json_text(rows, 6) if as_json else prediction_csv(listed, predictions, model.classes)
+    )
     for path, prediction in zip(paths, predictions, strict=True):
         if prediction.reason:
             log.warning("%s: %s", path, prediction.reason)
@@ -70,30 +79,22 @@ def _label_clips(model: "ActionRecognizer", paths: list[Path], args: Namespace) 
 
 def _label_recordings(model: "ActionRecognizer", paths: list[Path], args: Namespace) -> int:
     """Returns how many are broken."""
-    from action_mlp.timeline.formats import segments_csv, segments_vtt
+    from action_mlp.timeline.formats import segments_csv, segments_json, segments_vtt
     from action_mlp.timeline.labelling import label_files
 
     timelines, broken = label_files(
         partial(model.timeline, fps=args.fps, threshold=args.threshold), paths, model.work.workers
     )
-    if timelines:
-        _write(
-            args.output,
-            segments_vtt(timelines[paths[0]]) if _wants_subtitles(args) else segments_csv(timelines),
-        )
+    listed = {listed_from(args.output, path): segments for path, segments in timelines.items()}
+    if timelines and _format(args) == ".vtt":
+        write_or_print(args.output, segments_vtt(timelines[paths[0]]))
+    elif timelines:
+        write_or_print(args.output, (segments_json if _format(args) == ".json" else segments_csv)(listed))
     for path, segments in timelines.items():
         if not segments:
             log.warning("%s: no action was found", path)
     return len(broken)
 
 
-def _wants_subtitles(args: Namespace) -> bool:
-    return args.output is not None and args.output.suffix.lower() == ".vtt"
-
-
-def _write(output: Path | None, text: str) -> None:
-    if output:
-        write_text(output, text)
-        log.info("Wrote %s", output)
-    else:
-        sys.stdout.write(text)
+def _format(args: Namespace) -> str:
+    return args.output.suffix.lower() if args.output else ".json" if args.json else ".csv"

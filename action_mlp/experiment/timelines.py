@@ -63,7 +63,7 @@ def evaluate_timelines(
         "skipped": [{"path": str(path), "reason": why, "broken": True} for path, why in broken.items()],
         "seconds": stopwatch.seconds,
     }
-    folder.write_timelines(metrics, segments_csv(timelines))
+    folder.write_timelines(metrics, segments_csv({path.absolute(): own for path, own in timelines.items()}))
     log.info(
         "Frame accuracy %.1f%%; segment F1 at half overlap %.3f, with %d segments found and %d labelled",
         100 * metrics["frame_accuracy"],

@@ -1,1 +1,2 @@
+from .budget import summarize as summarize
 from .labelling import LabelledSegment as LabelledSegment

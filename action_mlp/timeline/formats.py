@@ -1,25 +1,28 @@
-"""Segments as CSV and as WebVTT subtitles."""
+"""Segments as CSV, JSON and WebVTT subtitles."""
 
-import csv
 import html
-import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from action_mlp._util.text import as_text, printable
+from action_mlp._util.tables import csv_text, json_text
+from action_mlp._util.text import printable
 from action_mlp.timeline.labelling import LabelledSegment
 
 
 def segments_csv(timelines: Mapping[Path, Sequence[LabelledSegment]]) -> str:
     """The columns are a manifest's, and ``score``."""
-    text = io.StringIO()
-    table = csv.writer(text, lineterminator="\n")
-    table.writerow(["path", "label", "start", "end", "score"])
+    return csv_text(("path", "label", "start", "end", "score"), _rows(timelines))
+
+
+def segments_json(timelines: Mapping[Path, Sequence[LabelledSegment]]) -> str:
+    return json_text(_rows(timelines))
+
+
+def _rows(timelines: Mapping[Path, Sequence[LabelledSegment]]) -> Iterator[dict[str, object]]:
     for path, segments in timelines.items():
-        for segment in segments:
-            numbers = (f"{number:.3f}" for number in (segment.start_s, segment.end_s, segment.score))
-            table.writerow([as_text(path), as_text(segment.label), *numbers])
-    return text.getvalue()
+        for one in segments:
+            numbers = {"start": float(one.start_s), "end": float(one.end_s), "score": float(one.score)}
+            yield {"path": path, "label": one.label, **numbers}
 
 
 def segments_vtt(segments: Sequence[LabelledSegment]) -> str:

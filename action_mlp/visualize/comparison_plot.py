@@ -1,16 +1,14 @@
 """Accuracy against time, a point for each run."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
 
 from action_mlp._util.errors import InputError
-from action_mlp._util.files import replacing
 from action_mlp.experiment.compare import Entry
-from action_mlp.visualize.lettering import font_file, one_line
+from action_mlp.visualize.figures import save_figure
+from action_mlp.visualize.lettering import one_line
 
 MAX_NAMED = 20  # runs in the legend
 _MARKERS = "osD^v"
@@ -40,15 +38,8 @@ def plot_comparison(entries: Sequence[Entry], path: Path) -> None:
     axes.set_ylabel("Accuracy (%), with its interval")
     axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
     axes.grid(alpha=0.3)
-    font = FontProperties(fname=font_file(frozenset("".join(names))), size=9)
-    legend = figure.legend(
-        points[:MAX_NAMED], names[:MAX_NAMED], loc="outside lower left", prop=font, frameon=False
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
-    with replacing(path) as partial, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(partial, format=path.suffix[1:].lower())
+    figure.legend(points[:MAX_NAMED], names[:MAX_NAMED], loc="outside lower left", fontsize=9, frameon=False)
+    save_figure(figure, path)
 
 
 def _name(entry: Entry) -> str:

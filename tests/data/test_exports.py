@@ -230,7 +230,7 @@ def test_dependent_tiers_take_their_parents_times(folder):
         ("</TIER>", "", "not well-formed XML .*line 1"),
         ('"1000"', '"1.0"', "time slot t0: '1.0' is not a whole number"),
         ('REF2="t1"', 'REF2="t9"', "annotation a1 of the tier act: its time slot t9 is missing"),
-        ('"2000"', '"20000"', "annotation a1 of the tier act: the end, 20 s, is beyond the video"),
+        ('"2000"', '"20000"', "annotation a1 of the tier act: end 20 is beyond the video"),
     ],
 )
 def test_a_malformed_elan_file_gets_its_element(folder, old, new, message):

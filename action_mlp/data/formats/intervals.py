@@ -1,24 +1,19 @@
 """A row's times and frame numbers, as frames or seconds of its recording."""
 
-from bisect import bisect_left, bisect_right
+import math
+from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import replace
 
 from action_mlp._util.errors import InputError
 from action_mlp.core.clips import Span
 from action_mlp.data.formats.annotation import Annotation
+from action_mlp.io.intervals import frame_at, frames_between_times, mean_rate, require_within
 from action_mlp.io.video import DEFAULT_FPS
 
-_ROUNDING_S = 1e-3  # WebM and many annotation tools round times to milliseconds
-_OVERRUN_S = 1.0  # people round a recording's end up to a whole second
 # A row's frame may count from 1 or be the first one after it, and its time may be rounded to tenths.
 _SLACK_FRAMES, _SLACK_S = 2, 0.05
 
 Edges = Sequence[float]  # when each frame begins, then when the last one ends
-
-
-def mean_rate(edges_s: Edges) -> float:
-    return (len(edges_s) - 1) / (edges_s[-1] - edges_s[0])
 
 
 def has_interval(row: Annotation) -> bool:
@@ -32,28 +27,26 @@ def frames_of(row: Annotation, edges_s: Edges | None, point_s: float) -> Span:
         edges_s: ``None`` for an unreadable video.
         point_s: How long an interval a point event becomes, around its time.
     """
-    if row.is_point and row.typed and row.first_frame is None:
-        raise InputError(f"the end, {row.end_s:g} s, is not after the start")
-    if edges_s is None:  # the range only names the clip in the run's list of broken ones
-        first = round((row.start_s or 0) * DEFAULT_FPS) if row.first_frame is None else row.first_frame
-        if row.last_frame is not None:
-            return first, row.last_frame + 1
-        return first, None if row.end_s is None else max(round(row.end_s * DEFAULT_FPS), first + 1)
-    count = len(edges_s) - 1
-    _check(row, edges_s)
-    first, stop = _bounds(row, edges_s)
-    if stop <= first and not row.typed:
-        at_s = row.start_s or 0.0
-        first, stop = _bounds(replace(row, start_s=at_s - point_s / 2, end_s=at_s + point_s / 2), edges_s)
-        shown = min(max(bisect_right(edges_s, at_s) - 1, 0), count - 1)
-        first, stop = min(first, shown), max(stop, shown + 1)
-    if first >= count:
-        raise InputError(
-            f"the start, {row.start_s:g} s, is beyond the video, which lasts {edges_s[-1]:.2f} s"
-        )
-    if stop <= first:
+    if edges_s is not None:
+        _check(row, edges_s)
+    if row.typed and row.first_frame is None and row.last_frame is None:
+        return frames_between_times(row.start_s or 0, row.end_s, edges_s)
+
+    def frame(time_s: float) -> int:
+        # Without the video, the range only names the clip in the run's list of broken ones.
+        return max(round(time_s * DEFAULT_FPS), 0) if edges_s is None else frame_at(time_s, edges_s)
+
+    count, start_s = math.inf if edges_s is None else len(edges_s) - 1, row.start_s or 0
+    # Frame numbers are the more exact, where a row has both.
+    first = frame(start_s) if row.first_frame is None else row.first_frame
+    stop = count if row.end_s is None else frame(row.end_s)
+    stop = stop if row.last_frame is None else row.last_frame + 1
+    if stop <= first and row.typed:
         raise InputError("no frame begins between the start and the end")
-    return first, stop if stop < count else None
+    if stop <= first:
+        shown = first if edges_s is None else max(bisect_right(edges_s, start_s, hi=len(edges_s) - 1) - 1, 0)
+        first, stop = min(frame(start_s - point_s / 2), shown), max(frame(start_s + point_s / 2), shown + 1)
+    return first, int(stop) if stop < count else None
 
 
 def seconds_of(row: Annotation, edges_s: Edges | None) -> tuple[float, float | None]:
@@ -76,27 +69,11 @@ def seconds_of(row: Annotation, edges_s: Edges | None) -> tuple[float, float | N
     return start_s, end_s
 
 
-def _bounds(row: Annotation, edges_s: Edges) -> tuple[int, int]:
-    """Frame numbers are the more exact, where a row has both."""
-    count, rounding_s = len(edges_s) - 1, min(_ROUNDING_S, 0.5 / mean_rate(edges_s))
-
-    def frame_at(seconds: float) -> int:
-        return min(bisect_left(edges_s, seconds - rounding_s), count)
-
-    first = frame_at(row.start_s or 0) if row.first_frame is None else row.first_frame
-    if row.last_frame is not None:
-        return first, row.last_frame + 1
-    return first, count if row.end_s is None else frame_at(row.end_s)
-
-
 def _check(row: Annotation, edges_s: Edges) -> None:
     count, rate = len(edges_s) - 1, mean_rate(edges_s)
     sides = ("start", row.start_s, row.first_frame, 0), ("end", row.end_s, row.last_frame, 1)
     for side, seconds, frame, after in sides:
-        if seconds is not None and seconds > edges_s[-1] + _OVERRUN_S:
-            raise InputError(
-                f"the {side}, {seconds:g} s, is beyond the video, which lasts {edges_s[-1]:.2f} s"
-            )
+        require_within(side, seconds or 0, edges_s)
         if frame is None:
             continue
         if row.fps and abs(row.fps / rate - 1) > 0.1:

@@ -113,16 +113,24 @@ def _read_json(path: Path, reading: Reading, videos: Videos) -> tuple[str, Itera
     if not all(isinstance(item, dict) and "path" in item for item in items):
         return "Label Studio export", label_studio.read(path, content, reading, videos)
     # Ours: a table, with an object for each row.
-    header = list(dict.fromkeys(name for item in items for name in item))
+    header = list(dict.fromkeys(name for item in items for name in item if name not in ("labels", "scores")))
     rows = [
-        (f"{path}, item {number}", ["" if item.get(name) is None else str(item[name]) for name in header])
+        (f"{path}, item {number}", ["" if row.get(name) is None else str(row[name]) for name in header])
         for number, item in enumerate(items, 1)
+        for row in _one_label_each(item)
     ]
     if not items:
         return "table", []
     if not manifest.is_header(header, reading):
         raise InputError(f"{path}: its items need a path and a label")
     return "table", manifest.read(path, Table([], str(path), header, rows), reading, videos)
+
+
+def _one_label_each(item: dict[str, object]) -> list[dict[str, object]]:
+    labels = item.get("labels")
+    return (
+        [item | {"prediction": label} for label in labels] if labels and isinstance(labels, list) else [item]
+    )
 
 
 def chosen_rows(rows: Sequence[Annotation], reading: Reading) -> list[Annotation]:

@@ -12,9 +12,9 @@ from action_mlp._util.errors import InputError
 from action_mlp.data.formats.annotation import Annotation, Reading
 from action_mlp.data.formats.elan import is_video
 from action_mlp.data.formats.finding import Videos
-from action_mlp.data.formats.intervals import mean_rate
 from action_mlp.data.formats.list_files import at_place, tidy_name
 from action_mlp.data.formats.times import parse_rate
+from action_mlp.io.intervals import mean_rate
 
 log = logging.getLogger(__name__)
 

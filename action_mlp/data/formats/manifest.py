@@ -1,9 +1,11 @@
 """Tables with a row for each clip or interval: users' own, ours, and those of Kinetics and EPIC-Kitchens."""
 
+import csv
 import logging
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,17 +14,17 @@ from action_mlp._util.text import from_text
 from action_mlp.data.formats.annotation import Annotation, Reading
 from action_mlp.data.formats.columns import IGNORE, Columns, looks_like_time, renamed, squashed
 from action_mlp.data.formats.finding import Videos
-from action_mlp.data.formats.intervals import mean_rate
 from action_mlp.data.formats.layouts import SPLIT_NAMES
 from action_mlp.data.formats.list_files import at_place, tidy_name
 from action_mlp.data.formats.tables import Table
 from action_mlp.data.formats.times import TIMECODE, parse_frame, parse_rate, parse_time
+from action_mlp.io.intervals import mean_rate
 
 log = logging.getLogger(__name__)
 
 SUGGESTED = "suggested"  # the column that marks a table of suggestions
 
-_OWN_NOTES = ("score", "note", "fold", SUGGESTED)  # columns of ours that nobody need be warned of
+_OWN_NOTES = ("score", "note", "fold", "doubt", SUGGESTED)  # columns of ours that nobody need be warned of
 _FRAME_RANGE = re.compile(r"(.+)\[(\d{1,9}):(\d{0,9})\]")  # as runs name a part of a recording
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 
@@ -94,7 +96,10 @@ def read(path: Path, table: Table, reading: Reading, videos: Videos) -> Iterator
                 typed=True,
                 suggested=suggested,
             )
-        yield annotation
+        several = table.delimiter and titles[columns.at["label"]] == "prediction"
+        several = several and row["label"] not in table.header  # a class may have | in its name
+        for label in next(csv.reader([row["label"]], delimiter="|")) if several else [row["label"]]:
+            yield replace(annotation, label=tidy_name(label))
     if unlabelled:
         log.warning("%s: left out %d rows without a label", path, unlabelled)
 
@@ -113,7 +118,7 @@ def _times(
             raise InputError("a duration in seconds needs a start in seconds; or give end_frame")
         end_s = (start_s or 0) + duration_s
     if end_s is not None and end_s < (start_s or 0):
-        raise InputError(f"the end, {end_s:g} s, is not after the start, {start_s:g} s")
+        raise InputError(f"end {end_s:g} is not after start {start_s:g}")
     return start_s, end_s
 
 
