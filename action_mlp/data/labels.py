@@ -86,9 +86,7 @@ def _grouped(clips: Sequence[LabelledClip], rows: Sequence[Annotation]) -> list[
     def with_groups(names: Iterable[str]) -> list[LabelledClip]:
         spelt: dict[str, str] = {}  # Ann and ann are one person, who must not be on both sides
         return [
-            replace(
-                clip, group=spelt.setdefault(unicodedata.normalize("NFKC", name).casefold(), name) or None
-            )
+            replace(clip, group=spelt.setdefault(_folded(name), name) or None)
             for clip, name in zip(clips, names, strict=True)
         ]
 
@@ -103,13 +101,20 @@ def _grouped(clips: Sequence[LabelledClip], rows: Sequence[Annotation]) -> list[
     return grouped
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 def _warn_of_slips(files: Sequence[LabelFile], reading: Reading, videos: Videos) -> None:
     seen: dict[str, str] = {}
     for file in files:
         for label in dict.fromkeys(row.label for row in file.chosen):
-            if (twin := seen.setdefault(label.casefold(), label)) != label:
+            if (twin := seen.setdefault(_folded(label).rstrip("."), label)) != label:
                 log.warning(
-                    "%s: %r and %r differ only in case, but count as two labels", file.path, twin, label
+                    "%s: %r and %r are nearly the same, but count as two labels (see --merge)",
+                    file.path,
+                    twin,
+                    label,
                 )
         tiers = {row.tier for row in file.chosen if not row.is_review}
         if len(tiers) > 1 and not reading.tiers and file.kind.startswith("ELAN"):

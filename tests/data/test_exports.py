@@ -273,8 +273,9 @@ def test_an_export_of_several_elan_files_names_them_and_a_bad_line_is_named(fold
     rows = [["act", "ann", 1.0, 2.5, 1.5, "x", f"{name}.eaf"] for name in "bc"]
 
     assert intervals(folder, saved(folder / "all.txt", rows)) == [("b", "x", 10, 25), ("c", "x", 10, 25)]
-    with pytest.raises(InputError, match="line 3: expected ELAN's tier"):
-        intervals(folder, saved(folder / "all.txt", [*rows, ["act", "ann", 1.0, 2.5, 9.0, "x"]]))
+    for at, bad in (2, ["act", "ann", 1.0, 2.5, 9.0, "x"]), (0, ["act", "ann", "?", 2.5, 1.5, "x"]):
+        with pytest.raises(InputError, match=f"line {at + 1}: expected ELAN's tier"):
+            intervals(folder, saved(folder / "all.txt", [*rows[:at], bad, *rows[at:]]))
 
 
 def studio(folder, form, bouts, rate=20, address="/data/upload/3/0a1b2c3d-a.mp4"):

@@ -78,6 +78,7 @@ def test_an_interval_holds_the_frames_that_begin_in_it(folder, interval, frames)
         ("From (sec),To (sec)", "0.5,1.2"),
         ("startTimeMs,Duration [ms]", "500,700"),
         ("begin,end", "500 ms,1.2 s"),
+        ("start_ms,end_ms", "５００,1\xa0200"),
         ("start_min,end_min", "0.00833,0.02"),
         ("TC In,TC Out", "00:00:00:05,00:00:01:02"),
         ("first frame,last frame", "5,11"),
@@ -277,7 +278,7 @@ def test_likely_slips_are_pointed_out(folder, caplog):
     read(folder, "path,label,place\nclips/a.mp4,run,ann\nclips/a.mp4,Run,bob")
 
     assert "ignoring the columns place" in caplog.text
-    assert "'run' and 'Run' differ only in case" in caplog.text
+    assert "'run' and 'Run' are nearly the same" in caplog.text
 
 
 @given(

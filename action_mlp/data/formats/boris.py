@@ -49,8 +49,8 @@ def read(path: Path, table: Table, reading: Reading, videos: Videos) -> Iterator
     titles = [squashed(title) for title in table.header]
     chosen = {name: titles[at] for at, name in renamed(table.header, reading.columns).items()}
     # The older tabular layout describes its observation above the table.
-    facts = {squashed(cells[0]): cells[1] for cells in table.above if len(cells) > 1}
-    queue = [cells[1] for cells in table.above if len(cells) > 1 and squashed(cells[0]) == "player1"]
+    facts = {squashed(cells[0]): cells[1] for _, cells in table.above if len(cells) > 1}
+    queue = [cells[1] for _, cells in table.above if len(cells) > 1 and squashed(cells[0]) == "player1"]
     observations = defaultdict(list)
     for place, cells in table.records():
         row = facts | dict(zip(titles, cells, strict=True))

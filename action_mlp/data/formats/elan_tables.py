@@ -11,7 +11,7 @@ from action_mlp.data.formats.columns import IGNORE, Columns, renamed, squashed, 
 from action_mlp.data.formats.elan import is_video, video_names, with_labels
 from action_mlp.data.formats.finding import Videos
 from action_mlp.data.formats.list_files import at_place, tidy_name
-from action_mlp.data.formats.tables import Row, Table
+from action_mlp.data.formats.tables import Table
 from action_mlp.data.formats.times import TIMECODE, parse_seconds, parse_time
 
 _TIME_TITLE = re.compile(r"(.+) - (hh:mm:ss\.ms|ss\.msec|msec|PAL|PAL-50fps|NTSC)", re.IGNORECASE)
@@ -113,7 +113,10 @@ def read_titled(path: Path, table: Table, reading: Reading, videos: Videos) -> I
 
 
 def read_untitled(path: Path, table: Table, reading: Reading, videos: Videos) -> Iterator[Annotation]:
-    lines: list[Row] = [(table.place, table.header), *table.rows]
+    unread = [
+        row for row in table.above if len(row[1]) > 2 and not row[1][0].startswith("#")
+    ]  # no mere title
+    lines = [*unread, (table.place, table.header), *table.rows]
     probes = [cells for _, cells in lines[:_PROBES]]
     layout = next(
         (one for one in _LAYOUTS if 2 * sum(bool(one.numbers(c)) for c in probes) >= len(probes)), None
@@ -122,7 +125,7 @@ def read_untitled(path: Path, table: Table, reading: Reading, videos: Videos) ->
     if layout is None or None in numbers:
         raise InputError(
             f"{lines[numbers.index(None)][0]}: expected ELAN's tier, begin time, end time and annotation, "
-            "with times that agree; a table of your own needs the titles path, label, start and end"
+            "with times that agree; or titles with the columns path and label (see --column)"
         )
     spans = [span for span in numbers if span]
     unit_s = _unit_s(layout, [cells for _, cells in lines], max(end - begin for begin, end in spans))
@@ -155,7 +158,7 @@ def _label(text: str) -> str:
 
 def _video(path: Path, table: Table, source: str, videos: Videos) -> Path:
     """The one that the lines above name; or else the one named like the ``.eaf`` file, or like the export."""
-    for media in filter(None, (_MEDIA_LINE.match(cells[0]) for cells in table.above)):
+    for media in filter(None, (_MEDIA_LINE.match(cells[0]) for _, cells in table.above)):
         if is_video(media[1]):
             if int(media[2]):
                 raise InputError(

@@ -77,7 +77,7 @@ def _regions(task: Any, left_out: Counter[str]) -> Iterator[tuple[str, Any]]:
         left_out["earlier annotations of the same tasks"] += len(done) - 1
     latest = sorted(done, key=lambda one: (bool(one.get("ground_truth")), one.get("updated_at") or ""))[-1:]
     for result in (result for one in latest for result in one["result"]):
-        if result["type"] == "timelinelabels" and result["value"].get("timelinelabels"):
+        if result.get("value", {}).get("timelinelabels"):
             yield result.get("from_name", ""), result["value"]
         else:
             left_out[f"results without timeline labels ({result['type']})"] += 1

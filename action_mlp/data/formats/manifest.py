@@ -138,7 +138,9 @@ def _frames(row: Mapping[str, str]) -> tuple[int | None, int | None]:
 
 def _as_downloaded(path: Path, row: dict[str, str], videos: Videos) -> dict[str, str]:
     """Kinetics' own tools keep only the labelled seconds of a video, in a file that is named after them."""
-    trimmed = "_".join([row["path"], *(row.get(side, "").zfill(6) for side in ("start:s", "end:s"))])
+    trimmed = "_".join(
+        [row["path"], *(f"{parse_time(row.get(at) or '0'):06.0f}" for at in ("start:s", "end:s"))]
+    )
     if os.path.lexists(videos.find(path, trimmed)):
         return row | {"path": trimmed, "start:s": "", "end:s": ""}
     return row

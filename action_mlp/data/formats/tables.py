@@ -30,7 +30,7 @@ IsHeader = Callable[[Sequence[str]], bool]
 
 @dataclass(frozen=True)
 class Table:
-    above: list[list[str]]  # the rows before the header
+    above: list[Row]  # before the header
     place: str  # of the header
     header: list[str]
     rows: list[Row]
@@ -56,8 +56,8 @@ def text_table(path: Path, lines: Sequence[str], is_header: IsHeader) -> Table |
                     (f"{path}, line {number}", cells)
                     for number, cells in table_rows(path, lines, delimiter, skip)
                 )
-                above = [cells for line in lines[:skip] if (cells := _cells(line, delimiter))]
-                return Table(above, place, header, rows, delimiter)
+                above = [(f"{path}, line {i + 1}", _cells(lines[i], delimiter)) for i in range(skip)]
+                return Table([row for row in above if row[1]], place, header, rows, delimiter)
     return None
 
 
@@ -74,7 +74,7 @@ def sheet_tables(path: Path, is_header: IsHeader) -> dict[str, Table | None]:
     for name, rows in _sheets(path).items():
         at = next((at for at, (_, cells) in enumerate(rows[:HEADER_WITHIN]) if is_header(cells)), None)
         if at is not None:
-            tables[name] = Table([cells for _, cells in rows[:at]], *rows[at], rows[at + 1 :])
+            tables[name] = Table(rows[:at], *rows[at], rows[at + 1 :])
         elif rows:
             tables[name] = None
     return tables

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 from action_mlp._util.errors import InputError
 
@@ -29,6 +30,7 @@ def parse_time(text: str, unit: str = "s", *, delimiter: str = "", fps: float | 
         delimiter: Spreadsheets that write decimal commas separate cells with something else.
         fps: The rate of a timecode.
     """
+    text = re.sub(r"(?<=\d) (?=\d{3}\b)", "", unicodedata.normalize("NFKC", text))  # 1 500
     if match := TIMECODE.fullmatch(text):
         return _timecode_seconds(match, _TIMECODE_RATES.get(unit, fps), drops=unit == "ntsc")
     if match := re.fullmatch(r"([\d.,]+)\s*ms", text):
