@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Self
 
 import torch
@@ -27,6 +28,10 @@ class FeatureSet:
 
     def __getitem__(self, rows: Tensor | slice) -> Self:
         return self._map(lambda values: values[rows])
+
+    def split(self, sizes: Sequence[int]) -> list[Self]:
+        """Views of consecutive runs of rows."""
+        return [self[end - size : end] for size, end in zip(sizes, accumulate(sizes), strict=True)]
 
     def to(self, device: torch.device | str) -> Self:
         return self._map(lambda values: values.to(device))

@@ -1,24 +1,30 @@
 """Short tracks in a view that zooms to the motion: the motion half of ``pipeline=fast``."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import torch
 from torch import Tensor
 
 from action_mlp._util.errors import InputError, require_not_negative, require_positive
+from action_mlp._util.threads import batches
 from action_mlp.core.features import Features, FeatureSet, Tracks
 from action_mlp.extract.base import Extractor, Frames
+from action_mlp.extract.batching import in_groups
 from action_mlp.extract.flow import Flow
 from action_mlp.ops.descriptors.orientation import CHANNEL_BINS, TIME_CELLS, cell_histograms
-from action_mlp.ops.image.levels import join_frames, resize, to_grey
+from action_mlp.ops.image.levels import resize, to_grey
+from action_mlp.ops.image.planes import constant
 from action_mlp.ops.image.pyramid import plane_size
 from action_mlp.ops.learning.robust import affine_part
+from action_mlp.ops.motion.disturbances import find_action
 from action_mlp.ops.motion.short_tracks import (
     POOL,
     follow,
     mirrored,
+    near_change,
+    place_among,
     spread_points,
     start_weights,
     step_shape,
@@ -27,20 +33,25 @@ from action_mlp.ops.motion.short_tracks import (
 from action_mlp.ops.motion.zoom import find_motion, size_of_area, zoom_window
 
 _RATE = 12.5  # flow is scaled to pixels in 1 / _RATE seconds, whatever the rate of the frames
-_CPU_STRETCHES, _GPU_STRETCHES = 1, 128  # at a time; a CPU is fastest on one, which stays in its cache
+_STRETCHES_A_CLIP = 2  # at a time, which bounds memory
 
 
 @dataclass(frozen=True)
 class _Stretch:
-    rgb: Tensor  # (T + 1, 3, H, W)
+    parts: list[Tensor]  # (T + 1, 3, H, W) in all; joining them would copy large frames
     start: int  # the index of its first frame in the clip
     fps: float
     after: int  # tracks that end on this frame or earlier came from the stretch before
 
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """Stretches of one kind fit into one tensor."""
+        return sum(part.shape[0] for part in self.parts), plane_size(self.parts[0]), self.parts[0].dtype
+
 
 @dataclass(frozen=True)
 class _State:
-    held: Tensor  # the latest frames, as many as a stretch can need
+    held: list[Tensor]  # the latest frames, as many as a stretch can need
     done: int  # the last frame of the last stretch
 
 
@@ -77,10 +88,13 @@ class ShortTracks(Extractor):
         height_weight: float = 1.5,
         remove_camera_motion: bool = True,
         mirror: bool = True,
+        mirror_hof: bool = False,
+        place_weight: float = 0.0,
+        ignore_disturbances: bool = False,
     ) -> None:
         super().__init__()
         require_positive(area_px=area_px, length=length, points=points)
-        require_not_negative(margin=margin, height_weight=height_weight)
+        require_not_negative(margin=margin, height_weight=height_weight, place_weight=place_weight)
         if length % TIME_CELLS or stretch < length:
             raise InputError(f"length must be a multiple of {TIME_CELLS}, and at most stretch; got {length}")
         if not patch_px or any(side < 1 or side % (2 * POOL) for side in patch_px):
@@ -97,6 +111,9 @@ class ShortTracks(Extractor):
         self.margin = margin
         self.height_weight = height_weight
         self.mirror = mirror
+        self.mirror_hof = mirror_hof
+        self.place_weight = place_weight
+        self.ignore_disturbances = ignore_disturbances
         self.remove_camera_motion = remove_camera_motion
 
     @property
@@ -106,6 +123,10 @@ class ShortTracks(Extractor):
     @property
     def delay(self) -> int:
         return self.stretch + 1
+
+    @property
+    def differentiable(self) -> bool:
+        return self.flow.differentiable
 
     def problem(self, features: Features) -> str | None:
         if (count := features.info.frame_count) <= self.length:
@@ -118,106 +139,131 @@ class ShortTracks(Extractor):
     def steps(
         self, runs: Sequence[Frames], states: Sequence[_State | None]
     ) -> list[tuple[FeatureSet, _State]]:
+        def tracked(alike: Sequence[_Stretch]) -> list[FeatureSet | None]:
+            return [
+                rows for some in batches(alike, _STRETCHES_A_CLIP * len(runs)) for rows in self._rows(some)
+            ]
+
         cuts = [self._cut(run, state) for run, state in zip(runs, states, strict=True)]
-        alike = defaultdict(list)
-        for clip, (stretches, _) in enumerate(cuts):
-            for stretch in stretches:
-                alike[stretch.rgb.shape].append((clip, stretch))
-        parts: list[list[FeatureSet]] = [[] for _ in runs]
-        for members in alike.values():
-            size = _CPU_STRETCHES if members[0][1].rgb.is_cpu else _GPU_STRETCHES
-            for at in range(0, len(members), size):
-                clips, batch = zip(*members[at : at + size], strict=True)
-                for clip, rows in zip(clips, self._rows(batch), strict=True):
-                    parts[clip].append(rows)
-        return [
-            (FeatureSet.concat(own or [self._no_rows(state.held.device)]), state)
-            for own, (_, state) in zip(parts, cuts, strict=True)
-        ]
+        made = iter(in_groups([one for own, _ in cuts for one in own], lambda one: one.kind, tracked))
+        parts = [[rows for _ in own if (rows := next(made))] for own, _ in cuts]
+        none = [] if all(parts) else [self._no_rows(runs[0].rgb.device)]
+        return [(FeatureSet.concat(own or none), state) for own, (_, state) in zip(parts, cuts, strict=True)]
 
     def _cut(self, run: Frames, state: _State | None) -> tuple[list[_Stretch], _State]:
         """The stretches that this run completes. The last one reaches back, so as to be whole."""
-        rgb = run.rgb.detach().to(torch.uint8)
-        rgb, done = (join_frames([state.held, rgb]), state.done) if state else (rgb, 0)
+        held, done = ([*state.held, run.rgb], state.done) if state else ([run.rgb], 0)
         last = run.start + len(run) - 1
-        first = last + 1 - len(rgb)
+        edges = list(accumulate((part.shape[0] for part in held), initial=0))
+
+        def between(first: int, end: int) -> list[Tensor]:
+            start, stop = (frame - last - 1 + edges[-1] for frame in (first, end + 1))
+            spans = zip(held, edges, edges[1:], strict=False)
+            return [part[max(start - a, 0) : stop - a] for part, a, b in spans if a < stop and start < b]
+
         ends = list(range(done + self.stretch, last + 1, self.stretch))
         if run.last and last >= self.length and 4 * (last - max([done, *ends])) >= self.stretch:
             ends.append(last)
         stretches = []
         for end in ends:
             start = max(0, end - self.stretch)
-            stretches.append(_Stretch(rgb[start - first : end + 1 - first], start, run.fps, done))
+            stretches.append(_Stretch(between(start, end), start, run.fps, done))
             done = end
-        return stretches, _State(rgb[-self.stretch :], done)
+        return stretches, _State(between(last + 1 - self.stretch, last), done)
 
-    def _rows(self, stretches: Sequence[_Stretch]) -> Iterator[FeatureSet]:
-        """Track in stretches of one shape, together."""
-        frame = plane_size(stretches[0].rgb)
+    def _rows(self, stretches: Sequence[_Stretch]) -> list[FeatureSet | None]:
+        """Track in stretches of one kind, together. A still one gives ``None``."""
+        frame = plane_size(stretches[0].parts[0])
         size = size_of_area(frame, self.area_px, multiple=POOL, least=max(self.patch_px))
-        grey = torch.stack([to_grey(resize(stretch.rgb, size)) for stretch in stretches])
-        motion = find_motion(grey)
-        sides = grey.new_tensor(frame[::-1])
+        whole = [0, 0, *frame[::-1]]
+        grey = _views(stretches, [whole] * len(stretches), size)
+        if self.ignore_disturbances:
+            motion = find_action(grey.detach().float(), camera_counts=not self.remove_camera_motion)
+        else:
+            motion = find_motion(grey.detach().float())
+        sides = constant(frame[::-1], motion.box)
         windows = zoom_window(motion.box, margin=self.margin, most=self.max_zoom) * sides
         windows = torch.stack([windows[:, 0].floor(), windows[:, 1].ceil().minimum(sides)], dim=1)
-        moving = motion.moves.tolist()
-        if not any(moving):
-            yield from (self._no_rows(grey.device) for _ in stretches)
-            return
-        for view, stretch, ((left, top), (right, bottom)) in zip(
-            grey, stretches, windows.int().tolist(), strict=True
-        ):
-            if (bottom - top, right - left) != frame:
-                view.copy_(to_grey(resize(stretch.rgb[..., top:bottom, left:right], size)))
+        facts = torch.cat([motion.moves[:, None], motion.camera_moves[:, None], windows.flatten(1)], 1)
+        moves, pans, boxes = zip(*((row[0], row[1], row[2:]) for row in facts.int().tolist()), strict=True)
+        if not (moving := [s for s in range(len(stretches)) if moves[s]]):
+            return [None] * len(stretches)
 
-        gain = grey.new_tensor([stretch.fps / _RATE for stretch in stretches])
-        path, channels, alive = self._track(grey, motion.camera_moves, gain)
-        scale = windows.diff(dim=1) / grey.new_tensor(size[::-1])
+        views = list(grey.split(1))
+        if zoomed := [s for s in moving if boxes[s] != whole]:
+            closer = _views([stretches[s] for s in zoomed], [boxes[s] for s in zoomed], size)
+            for s, view in zip(zoomed, closer.split(1), strict=True):
+                views[s] = view
+        grey = torch.cat([views[s] for s in moving])
+        change, camera_moves = motion.change, motion.camera_moves
+        if len(moving) < len(stretches):
+            at = windows.new_tensor(moving, dtype=torch.int64)
+            change, camera_moves, windows = change[at], camera_moves[at], windows[at]
+
+        flow = own = self.flow(grey)
+        if self.remove_camera_motion and any(pans[s] for s in moving):
+            own = torch.addcmul(flow, affine_part(flow), camera_moves.view(-1, 1, 1, 1, 1), value=-1)
+        own = own * constant([stretches[s].fps / _RATE for s in moving], own).view(-1, 1, 1, 1, 1)
+        weights = start_weights(own.detach(), grey.detach(), own.shape[1] - self.length + 1)
+        if self.ignore_disturbances:
+            weights *= near_change(change, windows / sides, plane_size(weights))[:, None]
+        path, steps = follow(spread_points(weights, self.points), flow, own, self.length)
+        channels = self._described(grey, own, path, steps)
+        scale = windows.diff(dim=1) / constant(size[::-1], windows)
         path = (path + 0.5) * scale[:, None, None] + windows[:, None, None, :1] - 0.5
-        for s, (stretch, starts) in enumerate(zip(stretches, alive.tolist(), strict=True)):
-            first_end = stretch.start + self.length
-            kept = [
-                t for t, lives in enumerate(starts) if lives and moving[s] and first_end + t > stretch.after
-            ]
-            at = torch.tensor(kept, dtype=torch.int32, device=grey.device)
-            own = path[s].index_select(0, at).flatten(0, 1)
-            yield Tracks(
-                frame=(first_end + at).repeat_interleave(self.points),
-                xy=own.mean(1),
-                channels={name: rows[s].index_select(0, at).flatten(0, 1) for name, rows in channels.items()},
-                columns={"path": own},
+        made = self._alive([stretches[s] for s in moving], weights, path, channels)
+        return [made.pop(0) if moves[s] else None for s in range(len(stretches))]
+
+    def _described(self, grey: Tensor, flow: Tensor, path: Tensor, steps: Tensor) -> dict[str, Tensor]:
+        """Descriptors by stretch, first frame and point."""
+        pools = torch.cat(list(cell_histograms(grey[:, :-1], flow, cell=POOL, pool=POOL, flow_step=2)), 1)
+        cells = [side // (2 * POOL) for side in self.patch_px]
+        channels = {"shape": step_shape(steps), **tube_histograms(pools, path, cells)}
+        leftward = steps[..., 0].sum(-1, keepdim=True) < 0
+        for name in ("hog", "mbhx", "mbhy") * self.mirror + ("hof",) * self.mirror_hof:
+            channels[name] = torch.where(leftward, mirrored(name, channels[name]), channels[name])
+        centres = path.mean(-2)
+        tail = [centres[..., 1:] * (self.height_weight / grey.shape[2])]
+        if self.place_weight:
+            tail.append(self.place_weight * place_among(centres / self.area_px**0.5))
+        return {name: torch.cat([values, *tail], dim=-1) for name, values in channels.items()}
+
+    def _alive(
+        self, stretches: Sequence[_Stretch], weights: Tensor, path: Tensor, channels: dict[str, Tensor]
+    ) -> list[Tracks]:
+        """Each stretch's tracks, but for frames on which nothing moved and those that were tracked before."""
+        kept = [
+            [(s * len(lives) + t, end) for t, end in enumerate(ends) if lives[t] and end > stretch.after]
+            for s, (stretch, lives) in enumerate(
+                zip(stretches, (weights.sum((2, 3)) > 1).tolist(), strict=True)
             )
+            for ends in [range(stretch.start + self.length, stretch.start + self.length + len(lives))]
+        ]
+        at, ends = path.new_tensor([pair for own in kept for pair in own], dtype=torch.int32).view(-1, 2).T
 
-    def _track(
-        self, grey: Tensor, camera_moves: Tensor, gain: Tensor
-    ) -> tuple[Tensor, dict[str, Tensor], Tensor]:
-        """Paths and descriptors by stretch, first frame and point; and on which frames anything moved."""
-        steps = grey.shape[1] - 1
-        # One call serves all stretches; the pairs that straddle two are dropped.
-        flow = self.flow(grey.flatten(0, 1)).float().unfold(0, steps, steps + 1).movedim(-1, 1)
-        own = flow
-        if self.remove_camera_motion and bool(camera_moves.any()):
-            own = flow - affine_part(flow) * camera_moves.view(-1, 1, 1, 1, 1)
-        own = own * gain.view(-1, 1, 1, 1, 1)
+        def taken(values: Tensor) -> Tensor:
+            values = values.flatten(0, 1)
+            return (values if len(at) == len(values) else values.index_select(0, at)).flatten(0, 1)
 
-        weights = start_weights(own, grey)[:, : steps - self.length + 1]
-        path, own_steps = follow(spread_points(weights, self.points), flow, own, self.length)
-        pools = torch.cat(list(cell_histograms(grey[:, :-1], own, cell=POOL, pool=POOL, flow_step=2)), 1)
-        channels = {"shape": step_shape(own_steps)}
-        channels |= tube_histograms(pools, path, [side // (2 * POOL) for side in self.patch_px])
-        if self.mirror:
-            leftward = own_steps[..., 0].sum(-1, keepdim=True) < 0
-            for name in ("hog", "mbhx", "mbhy"):
-                channels[name] = torch.where(leftward, mirrored(name, channels[name]), channels[name])
-        height = path[..., 1].mean(-1, keepdim=True) * (self.height_weight / grey.shape[2])
-        channels = {name: torch.cat([values, height], dim=-1) for name, values in channels.items()}
-        return path, channels, weights.sum((2, 3)) > 1
+        path = taken(path)
+        frames = ends[:, None].expand(-1, self.points).flatten()
+        rows = Tracks(frames, path.mean(1), {k: taken(v) for k, v in channels.items()}, {"path": path})
+        return rows.split([len(own) * self.points for own in kept])
 
     def _no_rows(self, device: torch.device) -> FeatureSet:
-        widths = {"shape": 2 * self.length + 1} | {
-            name: TIME_CELLS * 4 * n for name, n in CHANNEL_BINS.items()
-        }
-        rows = FeatureSet.empty({name: width + 1 for name, width in widths.items()}, device)
+        widths = {"shape": 2 * self.length + 1} | {k: TIME_CELLS * 4 * n for k, n in CHANNEL_BINS.items()}
+        tail = 3 if self.place_weight else 1
+        rows = FeatureSet.empty({name: width + tail for name, width in widths.items()}, device)
         return Tracks(
             rows.frame, rows.xy, rows.channels, {"path": torch.zeros(0, self.length + 1, 2, device=device)}
         )
+
+
+def _views(stretches: Sequence[_Stretch], boxes: Sequence[list[int]], size: tuple[int, int]) -> Tensor:
+    """``(S, T + 1, *size)`` grey levels of what lies in each stretch's ``[left, top, right, bottom]``."""
+    parts = [
+        resize(part[..., top:bottom, left:right], size)
+        for stretch, (left, top, right, bottom) in zip(stretches, boxes, strict=True)
+        for part in stretch.parts
+    ]
+    return to_grey(torch.cat([part.contiguous() for part in parts])).unflatten(0, (len(stretches), -1))

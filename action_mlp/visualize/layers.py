@@ -15,7 +15,7 @@ from action_mlp.encode.patch_graph import PatchGraph
 from action_mlp.extract.base import Extractor
 from action_mlp.extract.motion_sampling import MotionDenseSampling
 from action_mlp.extract.proposals import Proposals
-from action_mlp.extract.stills import StillFrames
+from action_mlp.extract.stills import StillPatches
 from action_mlp.ops.descriptors.surf import PATCH
 from action_mlp.ops.learning.sampling import spread
 from action_mlp.ops.regions.packed import tracks_at
@@ -157,7 +157,7 @@ def _patches(stage: PatchDetectors, scene: Scene) -> list[Part]:
 
 
 @parts_of.register
-def _stills(stage: StillFrames, scene: Scene) -> list[Part]:
+def _stills(stage: StillPatches, scene: Scene) -> list[Part]:
     return []  # the same grid on every frame says nothing
 
 

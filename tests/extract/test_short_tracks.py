@@ -67,11 +67,10 @@ def test_rows_do_not_depend_on_the_runs_or_on_other_clips(count):
     assert all(torch.equal(cut.channels[name], whole.channels[name]) for name in stage.channels)
 
 
-def test_stretches_tracked_together_as_on_a_gpu_give_the_same_rows(monkeypatch):
+def test_stretches_tracked_together_as_on_a_gpu_give_the_same_rows():
     runs = [Frames(rgb, 12.5) for rgb in (tiny.sliding("down", 1), tiny.still(), tiny.sliding("right", 2))]
     stage = tracker(Farneback(backend="torch"))
     alone = [stage.step(run, None)[0] for run in runs]
-    monkeypatch.setattr("action_mlp.extract.short_tracks._CPU_STRETCHES", 128)
 
     with torch.device("meta"):  # a tensor made without naming its device would land here, and fail
         together = [rows for rows, _ in stage.steps(runs, [None] * 3)]

@@ -83,13 +83,14 @@ def cell_histograms(
 
 
 def gradient_pools(grey: Tensor, pool: int) -> Tensor:
-    """``(8, H / pool, W / pool)``: HOG alone, in the pools of an ``(H, W)`` image that they tile."""
-    rows, columns = len(grey) // pool, grey.shape[1] // pool
-    y, x = (torch.arange(n, dtype=torch.int32, device=grey.device) // pool for n in grey.shape)
-    pools = grey.new_zeros(rows * columns * SLOTS)
-    _vote(pools, (y[:, None] * columns + x) * SLOTS, *polar(*central_differences(grey[None])))
+    """``(N, H / pool, W / pool, 8)``: HOG alone, in the pools of ``(N, H, W)`` images that they tile."""
+    rows, columns = grey.shape[1] // pool, grey.shape[2] // pool
+    n, y, x = (torch.arange(size, dtype=torch.int32, device=grey.device) for size in grey.shape)
+    pools = grey.new_zeros(len(grey) * rows * columns * SLOTS)
+    slots = (n[:, None, None] * rows + y[:, None] // pool) * (columns * SLOTS) + x // pool * SLOTS
+    _vote(pools, slots, *polar(*central_differences(grey)))
     pools[::SLOTS] += pools[BINS::SLOTS]
-    return pools.view(rows, columns, SLOTS)[..., :BINS].permute(2, 0, 1)
+    return pools.view(-1, rows, columns, SLOTS)[..., :BINS]
 
 
 def _vote(pools: Tensor, slots: Tensor, magnitude: Tensor, angle: Tensor) -> None:

@@ -7,16 +7,19 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from action_mlp.ops.descriptors.orientation import BINS, CHANNEL_BINS, DEPTH, SLOTS, TIME_CELLS, window_sums
+from action_mlp.ops.image.planes import constant
+from action_mlp.ops.image.soft import safe_sqrt
 
 POOL = 4  # pixels a side of the squares that votes are pooled in, and that tracks start from
 FLOOR_PX = 0.15  # a step; slower flow is noise
 FULL_SHARE = 0.3  # of the strongest motion; whatever moves more is as likely to be tracked
 FULL_CHANGE = 4.0  # grey levels; flow is believed in proportion to the change that it comes with
+NEAR_SQUARES = 2.5
 BIN_FLOOR = 0.003
 _JITTER = (0.7549, 0.5698)  # multiples of these fill the unit square evenly
 
 
-def start_weights(flow: Tensor, grey: Tensor) -> Tensor:
+def start_weights(flow: Tensor, grey: Tensor, starts: int) -> Tensor:
     """How much each square deserves a track, 0..1, by its motion over two steps.
 
     Args:
@@ -24,8 +27,9 @@ def start_weights(flow: Tensor, grey: Tensor) -> Tensor:
         grey: ``(S, T + 1, H, W)``.
 
     Returns:
-        ``(S, T - 1, H / POOL, W / POOL)``.
+        ``(S, starts, H / POOL, W / POOL)``, for the first frames.
     """
+    flow, grey = flow[:, : starts + 1], grey[:, : starts + 2]
     speed = F.avg_pool2d(torch.hypot(*flow[..., ::2, ::2].unbind(2)), POOL // 2)
     change = F.avg_pool2d(grey.diff(dim=1)[..., ::2, :].abs_(), (POOL // 2, POOL))
     motion = speed * (change / FULL_CHANGE).clamp(max=1)
@@ -35,13 +39,31 @@ def start_weights(flow: Tensor, grey: Tensor) -> Tensor:
     return ((motion - FLOOR_PX).relu() / (FULL_SHARE * strongest + FLOOR_PX)).clamp(max=1)
 
 
+def near_change(change: Tensor, windows: Tensor, size: tuple[int, int]) -> Tensor:
+    """``(S, *size)``: 1 in the squares of each view that lie near some of the frame's ``(S, h, w)`` change.
+
+    Args:
+        windows: ``(S, 2, 2)``, the views' corners ``(x, y)`` as shares of the frame's sides.
+    """
+    near = []
+    for count, side, (low, high) in zip(
+        size, change.shape[1:], windows.flip(2).permute(2, 1, 0), strict=True
+    ):
+        share = (torch.arange(count, device=change.device) + 0.5) / count
+        apart = torch.lerp(low[:, None], high[:, None], share)[..., None] * side
+        near.append(
+            ((apart - 0.5 - torch.arange(side, device=change.device)).abs() < NEAR_SQUARES).to(change)
+        )
+    return (near[0] @ change @ near[1].mT).sign_()
+
+
 def spread_points(weights: Tensor, count: int) -> Tensor:
     """``(..., count, 2)`` pixels ``(x, y)``, as dense in each square as its ``(..., h, w)`` weight says."""
     running = weights.flatten(-2).cumsum(-1)
     nth = torch.arange(count, device=weights.device)
     square = torch.searchsorted(running, (nth + 0.5) / count * running[..., -1:])
     square = square.clamp(max=running.shape[-1] - 1)
-    x, y = square % weights.shape[-1], square // weights.shape[-1]
+    nth, x, y = nth.float(), square % weights.shape[-1], square // weights.shape[-1]
     return POOL * torch.stack([x + (nth * _JITTER[0]).frac(), y + (nth * _JITTER[1]).frac()], dim=-1)
 
 
@@ -57,7 +79,7 @@ def follow(points: Tensor, flow: Tensor, own_flow: Tensor, length: int) -> tuple
         Paths ``(S, F, N, length + 1, 2)``, and their steps in ``own_flow``, ``(S, F, N, length, 2)``.
     """
     starts, (height, width) = points.shape[1], flow.shape[-2:]
-    far = points.new_tensor([[width - 1], [height - 1]])
+    far = constant([width - 1, height - 1], points)[:, None]
     path, steps = [points.mT.minimum(far)], []
     for t in range(length):
         x, y = path[-1].round().long().split(1, dim=2)
@@ -88,8 +110,9 @@ def tube_histograms(pools: Tensor, path: Tensor, cells: Sequence[int]) -> dict[s
         height, width = sums.shape[2:4]
         x, y = (path[:, :, turn :: len(cells), :-1] / POOL - cell).round().long().clamp(min=0).unbind(-1)
         corner = (frame * height + y.clamp(max=height - 1 - cell)) * width + x.clamp(max=width - 1 - cell)
-        rows = corner.unflatten(-1, (TIME_CELLS, 1, -1)) + cell * corner.new_tensor(
-            [[0], [1], [width], [width + 1]]
+        rows = (
+            corner.unflatten(-1, (TIME_CELLS, 1, -1))
+            + cell * constant([0, 1, width, width + 1], corner)[:, None]
         )
         means = F.embedding_bag(rows.flatten(0, -2), sums.reshape(-1, DEPTH), mode="sum")
         tubes[:, :, turn :: len(cells)] = means.view(*rows.shape[:-1], DEPTH) / (
@@ -103,10 +126,26 @@ def tube_histograms(pools: Tensor, path: Tensor, cells: Sequence[int]) -> dict[s
 
 
 def mirrored(channel: str, descriptors: Tensor) -> Tensor:
-    """What :func:`tube_histograms` gives for ``hog``, ``mbhx`` or ``mbhy`` in the mirrored video."""
-    # Mirroring negates x derivatives; in MBHx it also negates the flow itself.
-    turn = 0 if channel == "mbhx" else BINS // 2
-    return descriptors.unflatten(-1, (-1, 2, BINS)).flip(-1, -2).roll(turn + 1, -1).flatten(-3)
+    """What :func:`step_shape` or :func:`tube_histograms` gives for a channel in the mirrored video."""
+    if channel == "shape":
+        return descriptors * constant([-1, 1] * (descriptors.shape[-1] // 2) + [1], descriptors)
+    # Mirroring negates x derivatives and x flow; in MBHx the two cancel.
+    bins, turn = CHANNEL_BINS[channel], 0 if channel == "mbhx" else BINS // 2
+    order = [
+        (cell ^ 1) * bins + ((turn - at) % BINS if at < BINS else at)
+        for cell in range(descriptors.shape[-1] // bins)
+        for at in range(bins)
+    ]
+    return descriptors.gather(
+        -1, constant(order, descriptors.new_empty(0, dtype=torch.int64)).expand_as(descriptors)
+    )
+
+
+def place_among(centres: Tensor) -> Tensor:
+    """How far aside and how far down each of ``(..., N, 2)`` points lies from their mean, in deviations."""
+    offsets = centres - centres.mean(-2, keepdim=True)
+    aside, down = (offsets / (safe_sqrt(offsets.square().mean(-2, keepdim=True)) + 0.02)).unbind(-1)
+    return torch.stack([aside.abs(), down], dim=-1)
 
 
 def root_shares(histograms: Tensor) -> Tensor:
@@ -116,6 +155,6 @@ def root_shares(histograms: Tensor) -> Tensor:
 
 def step_shape(steps: Tensor) -> Tensor:
     """``(..., length, 2)`` steps as shares of the path's length, and the logarithm of its speed."""
-    travelled = torch.hypot(*steps.unbind(-1)).sum(-1, keepdim=True)
+    travelled = safe_sqrt(steps.square().sum(-1)).sum(-1, keepdim=True)
     speed = (travelled / steps.shape[-2] + 0.2).log() / 2
     return torch.cat([3 * steps.flatten(-2) / (travelled + 0.5), speed], dim=-1)

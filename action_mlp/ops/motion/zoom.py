@@ -23,6 +23,7 @@ class Motion(NamedTuple):
     box: Tensor  # (S, 2, 2): the corners (x, y), as shares of the frame's sides
     moves: Tensor  # (S,) bool: anything at all
     camera_moves: Tensor  # (S,) bool
+    change: Tensor  # (S, h, w): how much, over the whole frame
 
 
 def find_motion(grey: Tensor) -> Motion:
@@ -30,7 +31,7 @@ def find_motion(grey: Tensor) -> Motion:
 
     A camera that moves by more than a pixel a frame leaves change everywhere, and so gives a wide box.
     """
-    before, after = _every_second_pair(grey)
+    before, after = every_second_pair(grey)
     dx, dy = central_differences((before + after) / 4)
     change = after - before
     few = [planes[..., ::3, ::3].flatten(-2) for planes in (dx, dy, change)]
@@ -40,7 +41,7 @@ def find_motion(grey: Tensor) -> Motion:
     own = change.addcmul(dx, across, value=-1).addcmul_(dy, down, value=-1).abs_()
     change.abs_()
 
-    typical, typical_own = (_typical(planes) for planes in (change, own))
+    typical, typical_own = (typical_change(planes) for planes in (change, own))
     noise = (NOISE_MEANS * typical_own).clamp(NOISE_LEVELS, MOST_NOISE_LEVELS)[:, None, None, None]
     # Edges flicker with compression, and the more so the further the camera has moved them.
     edges = dx.abs_().add_(dy.abs_())
@@ -48,10 +49,10 @@ def find_motion(grey: Tensor) -> Motion:
     slack = 0.05 + (across.abs() + down.abs()) / 2
     total_own = own.addcmul_(edges, slack, value=-1).sub_(noise).relu_().sum(1)
 
-    wide = (_box(total).diff(dim=1)[:, 0] > WIDE_SHARE).all(1)
+    wide = (box_of(total).diff(dim=1)[:, 0] > WIDE_SHARE).all(1)
     camera_moves = wide | (typical > 1.15 * typical_own + 0.02)
     total = torch.where(camera_moves[:, None, None], total_own, total)
-    return Motion(_box(total), total.sum((1, 2)) > LEAST_CHANGE, camera_moves)
+    return Motion(box_of(total), total.sum((1, 2)) > LEAST_CHANGE, camera_moves, total)
 
 
 def zoom_window(box: Tensor, *, margin: float, most: float) -> Tensor:
@@ -73,7 +74,7 @@ def size_of_area(size: tuple[int, int], area_px: int, *, multiple: int, least: i
     return height, width
 
 
-def _every_second_pair(grey: Tensor) -> tuple[Tensor, Tensor]:
+def every_second_pair(grey: Tensor) -> tuple[Tensor, Tensor]:
     """Half the pairs tell as much as all, unless frames are repeated: then the other half is taken."""
     change = grey[..., ::3, ::3].diff(dim=1).abs_().sum((2, 3))
     odd = change[:, 1::2].sum(1, keepdim=True) > 2 * change[:, ::2].sum(1, keepdim=True)
@@ -84,12 +85,12 @@ def _every_second_pair(grey: Tensor) -> tuple[Tensor, Tensor]:
     return before, after
 
 
-def _typical(change: Tensor) -> Tensor:
+def typical_change(change: Tensor) -> Tensor:
     """``(S,)`` mean changes, in which whatever really moves counts for little."""
     return change[..., ::3, ::3].clamp(max=NOISE_LEVELS).mean((1, 2, 3))
 
 
-def _box(change: Tensor) -> Tensor:
+def box_of(change: Tensor) -> Tensor:
     corners = []
     for profile in (change.sum(1), change.sum(2)):
         share = profile.cumsum(1) / profile.sum(1, keepdim=True).clamp(min=1e-6)
