@@ -4,7 +4,8 @@ import pytest
 from hydra import compose, initialize_config_dir
 
 from action_mlp import ActionRecognizer, InputError
-from action_mlp.config.builder import CONF, build, compose_config
+from action_mlp.config.builder import build, compose_config
+from action_mlp.config.pipelines import CONF
 from action_mlp.core.stage import Stage
 from action_mlp.model.fingerprint import recipe_digest
 from action_mlp.model.stage_table import describe, is_built_in, rebuild

@@ -16,8 +16,9 @@ from omegaconf import DictConfig
 from action_mlp._util.console import reporting
 from action_mlp._util.errors import require_positive
 from action_mlp._util.threads import library_threads
-from action_mlp.config.builder import CONF, build, build_data, find_own_modules, plain
+from action_mlp.config.builder import build, build_data, find_own_modules, plain
 from action_mlp.config.overrides import PLACING, check_used
+from action_mlp.config.pipelines import CONF
 from action_mlp.config.quoting import as_meant
 from action_mlp.config.setting_types import require_type
 from action_mlp.experiment.loggers import MetricsLog

@@ -18,6 +18,7 @@ from action_mlp._util.errors import InputError
 from action_mlp._util.own_modules import find_modules_in
 from action_mlp.cache.work import Work
 from action_mlp.config.overrides import check_used, unknown_setting
+from action_mlp.config.pipelines import CONF, advice_on
 from action_mlp.config.quoting import as_meant, quoted
 from action_mlp.config.setting_types import require_argument_types
 
@@ -25,10 +26,6 @@ if TYPE_CHECKING:
     from action_mlp.data.modules import ClipDataModule
 
 log = logging.getLogger(__name__)
-
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel holds the configs inside the package; a checkout has them beside it.
-CONF = str(_PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf")
 
 
 def compose_config(overrides: Sequence[str], config_dir: Path | None = None) -> DictConfig:
@@ -55,6 +52,8 @@ def _composed(overrides: Sequence[str]) -> DictConfig:
         message = str(error).partition("Config search path")[0].strip()
     finally:
         GlobalHydra.instance().hydra = callers
+    if group := re.match(r"Could not override '(\w+)'\. No match in the defaults list", message):
+        message = advice_on(group[1]) or message
     if unknown := re.match(r"Could not override '(.+)'\.\nTo append to your config", message):
         others = [word for word in overrides if word.partition("=")[0] != unknown[1]]
         if len(others) < len(overrides):
@@ -85,7 +84,9 @@ def build(node: DictConfig) -> Any:
         _check_types(OmegaConf.to_container(node, resolve=True, throw_on_missing=True))
         return instantiate(node, _convert_="all")
     except (HydraException, OmegaConfBaseException, ImportError) as error:
-        cause = error.__cause__
+        cause, lacking = error.__cause__, re.match(r"Interpolation key '(\w+)' not found", str(error))
+        if lacking and (advice := advice_on(lacking[1])):
+            raise InputError(advice) from error
         raise InputError(str(cause if isinstance(cause, InputError) else error)) from error
 
 

@@ -10,20 +10,14 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from action_mlp._util.errors import InputError
+from action_mlp.config.pipelines import advice_on
 
 log = logging.getLogger(__name__)
 
 _BUILT = ("extraction", "encoder", "classifier", "decision", "data", "protocol", "logger")
 _OF_THE_RUN = ("out", "overwrite", "refit", "share_codebook", "seed", "fold")
-PLACING = (
-    "cache",
-    "workers",
-    "batch_size",
-    "device",
-    "devices",
-    "nodes",
-    "job_cpus",
-)  # these change no score
+# These change no score.
+PLACING = ("cache", "workers", "batch_size", "device", "devices", "nodes", "job_cpus")
 
 
 def check_used(config: DictConfig, overrides: Sequence[str]) -> None:
@@ -38,6 +32,9 @@ def check_used(config: DictConfig, overrides: Sequence[str]) -> None:
 
 def unknown_setting(config: DictConfig, key: str, *, added: bool = False) -> str:
     """A message that names the nearest setting there is."""
+    part = key.partition(".")[0]
+    if (part not in config or (added and not _is_read(config, part))) and (advice := advice_on(part)):
+        return advice
     names = [name for name in _names(OmegaConf.to_container(config)) if not (added and name == key)]
     near = [name for name in names if name.endswith(f".{key}")] or get_close_matches(key, names, 1, 0.7)
     advice = f"did you mean {near[0]}?" if near else "`action-mlp train --settings` lists them"

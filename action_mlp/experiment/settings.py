@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from action_mlp.config.builder import CONF
 from action_mlp.config.overrides import PLACING
+from action_mlp.config.pipelines import CONF
 
 ABSENT = "-"
 _NOISE = ("out", "overwrite", "logger", "refit", *PLACING)

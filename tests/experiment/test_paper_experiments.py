@@ -8,7 +8,8 @@ import torch
 from omegaconf import OmegaConf
 
 from action_mlp.cli._training import train
-from action_mlp.config.builder import CONF, compose_config
+from action_mlp.config.builder import compose_config
+from action_mlp.config.pipelines import CONF
 from action_mlp.data.formats.mpii import ANNOTATIONS, TEST_SUBJECTS
 from action_mlp.io.video import write_video
 from tests import tiny
