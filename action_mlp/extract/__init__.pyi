@@ -11,6 +11,7 @@ from .flow import Flow as Flow
 from .flow import PyramidFarneback as PyramidFarneback
 from .flow import SharpDIS as SharpDIS
 from .masks import BaseMasks as BaseMasks
+from .masks import Masks as Masks
 from .masks import MotionMasks as MotionMasks
 from .motion_sampling import MotionDenseSampling as MotionDenseSampling
 from .preprocess import Preprocess as Preprocess
@@ -27,6 +28,7 @@ from .saliency import SaliencyMaps as SaliencyMaps
 from .samplers import ConstantCountGrid as ConstantCountGrid
 from .samplers import DenseGrid as DenseGrid
 from .samplers import MaskScales as MaskScales
+from .samplers import Points as Points
 from .samplers import Sampler as Sampler
 from .short_tracks import ShortTracks as ShortTracks
 from .stills import StillPatches as StillPatches

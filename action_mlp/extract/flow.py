@@ -18,8 +18,8 @@ from action_mlp._util.errors import (
 )
 from action_mlp._util.threads import on_host_threads
 from action_mlp.core.stage import Stage
-from action_mlp.ops.image.planes import gaussian_taps, wants_gradient
-from action_mlp.ops.image.pyramid import HALF_OCTAVE, half_octaves, level_scales, plane_size
+from action_mlp.ops.image.planes import bilinear, constant, gaussian_taps, wants_gradient
+from action_mlp.ops.image.pyramid import HALF_OCTAVE, half_octaves, level_scales, level_size, plane_size
 from action_mlp.ops.image.soft import refuse_gradient
 from action_mlp.ops.motion.farneback import farneback
 
@@ -60,6 +60,8 @@ class Farneback(Flow):
         poly_n: The radius of the polynomial fit.
         poly_sigma: The width of that fit's Gaussian weights.
         gaussian: Weight the window with a Gaussian instead of evenly.
+        finest_level: How often the frames are halved first, each time for a quarter of the cost. The
+            other settings are in those pixels, and the flow is enlarged again.
 
     Example:
         >>> scene = torch.rand(2, 1, 48, 66, generator=torch.Generator().manual_seed(0)) * 255
@@ -80,11 +82,13 @@ class Farneback(Flow):
         poly_n: int = 5,
         poly_sigma: float = 1.2,
         gaussian: bool = False,
+        finest_level: int = 0,
     ) -> None:
         super().__init__()
         require_choice("backend", backend, ("auto", "opencv", "torch"))
         require_positive(iterations=iterations, poly_n=poly_n, poly_sigma=poly_sigma)
         require_not_negative(levels=levels)
+        require_choice("finest_level", finest_level, (0, 1, 2, 3))
         require_odd(winsize=winsize)
         if not 0 < pyr_scale < 1:
             raise InputError(f"pyr_scale must lie between 0 and 1, got {pyr_scale}")
@@ -96,6 +100,7 @@ class Farneback(Flow):
         self.poly_n = poly_n
         self.poly_sigma = poly_sigma
         self.gaussian = gaussian
+        self.finest_level = finest_level
 
     @property
     def differentiable(self) -> bool:
@@ -103,11 +108,23 @@ class Farneback(Flow):
 
     def forward(self, grey: Tensor) -> Tensor:
         _check_frames(grey)
+        size = plane_size(grey)
+        if not self.finest_level:
+            return self._flow(_floating(grey))
+        small = _floating(grey)
+        for level in range(1, self.finest_level + 1):
+            small = bilinear(small, level_size(size, 2**level))
+        gain = constant(
+            [whole / part for whole, part in zip(size, plane_size(small), strict=True)][::-1], small
+        )
+        return bilinear(self._flow(small) * gain[:, None, None], size)
+
+    def _flow(self, grey: Tensor) -> Tensor:
         needs_torch = grey.device.type != "cpu" or wants_gradient(grey)
         if self.backend == "opencv" or (self.backend == "auto" and not needs_torch):
-            return _on_host(grey, self._opencv_pair, "Farneback with backend=opencv")
+            return _on_host(grey, self._opencv_pair, torch.float32, "Farneback with backend=opencv")
         return farneback(
-            _floating(grey),
+            grey,
             scales=level_scales(plane_size(grey), 1 / self.pyr_scale, self.levels + 1, MIN_LEVEL_PX) or [1.0],
             window=_gaussian_window(self.winsize) if self.gaussian else [1 / self.winsize] * self.winsize,
             iterations=self.iterations,
@@ -202,7 +219,7 @@ class _InverseSearch(Flow):
                 own.solver = self._solver()
             return own.solver.calc(first, second, None)[:height, :width]
 
-        return _on_host(grey, pair_flow, "DIS")
+        return _on_host(grey, pair_flow, torch.uint8, "DIS")
 
 
 class DIS(_InverseSearch):
@@ -256,8 +273,10 @@ class SharpDIS(_InverseSearch):
         return solver
 
 
-def _on_host(grey: Tensor, pair_flow: Callable[[np.ndarray, np.ndarray], np.ndarray], name: str) -> Tensor:
-    frames = grey.detach().to(torch.uint8).cpu().contiguous().numpy()
+def _on_host(
+    grey: Tensor, pair_flow: Callable[[np.ndarray, np.ndarray], np.ndarray], dtype: torch.dtype, name: str
+) -> Tensor:
+    frames = grey.detach().to(dtype).cpu().contiguous().numpy()
     *clips, count, height, width = frames.shape
     flow = np.empty((*clips, count - 1, 2, height, width), np.float32)
 

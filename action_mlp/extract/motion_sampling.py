@@ -1,5 +1,6 @@
 """Method A's extractor: descriptors on a grid inside the motion masks."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -8,12 +9,11 @@ from torch import Tensor
 from action_mlp._util.errors import require_positive
 from action_mlp.core.features import Features, FeatureSet
 from action_mlp.extract.base import Extractor, Frames
+from action_mlp.extract.batching import in_groups, stacked
 from action_mlp.extract.descriptors import Descriptor
 from action_mlp.extract.flow import Flow
 from action_mlp.extract.masks import FLOWS_PER_MASK, MotionMasks
 from action_mlp.extract.samplers import MaskScales, Sampler
-
-_CPU_MASKS = 4  # at a time; more would spill out of the processor's cache
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,32 @@ class _Tail:
 class MotionDenseSampling(Extractor):
     """Frames t..t+3 give a mask, whose points are described on frame t+1, each at two scales.
 
-    Besides the descriptor, a row has the columns ``scale`` and ``noisy``.
+    Besides the descriptor, a row has the columns ``scale`` and ``noisy``, and from a soft grid ``weight``.
 
     Args:
         stride: Use every so-manyth mask.
         min_clean_masks: A clip with fewer usable clean masks is noisy throughout, and also uses
             the masks that stand in for three noisy ones.
+
+    Example:
+        >>> from action_mlp.extract import SURF, ConstantCountGrid, Farneback
+        >>> stage = MotionDenseSampling(
+        ...     flow=Farneback(),
+        ...     masks=MotionMasks(),
+        ...     sampler=ConstantCountGrid(points=20),
+        ...     scales=MaskScales(),
+        ...     descriptor=SURF(),
+        ... )
+        >>> rgb = torch.zeros(6, 3, 96, 128)
+        >>> for t in range(6):
+        ...     rgb[t, :, 30:50, 20 + 2 * t : 40 + 2 * t] = 255
+        >>> rows = stage(Frames(rgb))
+        >>> rows.frame.unique().tolist(), rows.channels["surf"].shape[1]
+        ([1, 2, 3], 64)
     """
 
     name = "points"
+    version = 2
 
     def __init__(
         self,
@@ -62,39 +79,84 @@ class MotionDenseSampling(Extractor):
     def channels(self) -> tuple[str, ...]:
         return (self.descriptor.channel,)
 
-    def step(self, frames: Frames, state: _Tail | None) -> tuple[FeatureSet, _Tail]:
-        grey = torch.cat([state.grey, frames.grey]) if state else frames.grey
-        flow = torch.cat([state.flow, self.flow(grey[len(state.flow) :])]) if state else self.flow(grey)
-        first = frames.start + len(frames) - len(grey)
-        tail = _Tail(grey[-FLOWS_PER_MASK:], flow[1 - FLOWS_PER_MASK :])
-        starts = range(-first % self.stride, len(flow) - FLOWS_PER_MASK + 1, self.stride)
-        if not starts:  # a still stand-in gives no rows, in the right shapes
-            still = grey.new_zeros(FLOWS_PER_MASK, 2, *grey.shape[1:])
-            return self._describe(grey, still, first)[:0], tail
-        together = _CPU_MASKS if grey.device.type == "cpu" else len(starts)
-        span = (together - 1) * self.stride + FLOWS_PER_MASK
-        parts = [self._describe(grey[t:], flow[t : t + span], first + t) for t in starts[::together]]
-        return FeatureSet.concat(parts), tail
+    @property
+    def delay(self) -> int:
+        return FLOWS_PER_MASK
 
-    def _describe(self, grey: Tensor, flow: Tensor, first: int) -> FeatureSet:
+    @property
+    def differentiable(self) -> bool:
+        """Hard masks are no obstacle: a small change of the frames leaves them as they are."""
+        return all(part.differentiable for part in (self.flow, self.sampler, self.scales, self.descriptor))
+
+    def step(self, frames: Frames, state: _Tail | None) -> tuple[FeatureSet, _Tail]:
+        return self.steps([frames], [state])[0]
+
+    def steps(self, runs: Sequence[Frames], states: Sequence[_Tail | None]) -> list[tuple[FeatureSet, _Tail]]:
+        return in_groups(list(zip(runs, states, strict=True)), self._kind, self._together)
+
+    def _kind(self, clip: tuple[Frames, _Tail | None]) -> Hashable:
+        """Runs of one kind can be stacked, and have their masks at the same places."""
+        run, tail = clip
+        return run.rgb.shape[2:], run.rgb.dtype, run.start % self.stride, tail and len(tail.grey)
+
+    def _together(self, clips: Sequence[tuple[Frames, _Tail | None]]) -> list[tuple[FeatureSet, _Tail]]:
+        runs, tails = [run for run, _ in clips], [tail for _, tail in clips if tail]
+        grey, flow = self._grey_and_flow(runs, tails)
+        held = len(tails[0].grey) if tails else 0
+        skip = (held - runs[0].start) % self.stride  # frames before the first mask
+        lengths = [held + len(run) for run in runs]
+        counts = [len(range(skip, length - FLOWS_PER_MASK, self.stride)) for length in lengths]
+        if any(counts):
+            rows = self._describe(grey, flow[:, skip:], skip, [run.start - held for run in runs], counts)
+        else:
+            rows = [self._no_rows(grey)] * len(runs)
+        ends = zip(grey, flow, lengths, strict=True)
+        left = (_Tail(g[:n][-FLOWS_PER_MASK:], f[: n - 1][1 - FLOWS_PER_MASK :]) for g, f, n in ends)
+        return list(zip(rows, left, strict=True))
+
+    def _grey_and_flow(self, runs: Sequence[Frames], tails: Sequence[_Tail]) -> tuple[Tensor, Tensor]:
+        """``(B, T, H, W)`` and ``(B, T - 1, 2, H, W)``. Shorter runs repeat their last frame."""
+        grey = stacked([run.grey for run in runs])
+        if not tails:
+            return grey, self.flow(grey)
+        grey = torch.cat([torch.stack([tail.grey for tail in tails]), grey], dim=1)
+        known = torch.stack([tail.flow for tail in tails])
+        return grey, torch.cat([known, self.flow(grey[:, known.shape[1] :])], dim=1)
+
+    def _describe(
+        self, grey: Tensor, flow: Tensor, skip: int, firsts: Sequence[int], counts: Sequence[int]
+    ) -> list[FeatureSet]:
+        """The rows of each clip's first ``counts`` masks. ``firsts`` numbers each one's first frame."""
         masks = self.masks(flow, self.stride)
-        points = self.sampler(masks.values > 0.5)
-        scale = self.scales(masks.values, points).flatten()
+        values, per_clip = masks.values.flatten(0, 1), masks.values.shape[1]
+        points = self.sampler(values if self.sampler.temperature else values > 0.5)
+        scale = self.scales(values, points).flatten()
         index, xy = points.index.repeat_interleave(2), points.xy.repeat_interleave(2, dim=0)
-        frame = index * self.stride + 1
-        described = self.descriptor(grey, frame, xy, scale, snap=self.masks.temperature == 0)
-        return FeatureSet(
-            frame=(first + frame).int(),
-            xy=xy.short(),
-            channels={self.descriptor.channel: described},
-            columns={"scale": scale.detach().half(), "noisy": masks.noisy[index]},
-        )
+        clip, frame = index // per_clip, index % per_clip * self.stride + (skip + 1)
+        image, snap = clip * grey.shape[1] + frame, self.masks.temperature == 0
+        described = self.descriptor(grey, image, xy, scale, snap=snap, largest=self.scales.largest)
+        columns = {"scale": scale.detach().half(), "noisy": masks.noisy.flatten()[index]}
+        if points.weight is not None:
+            columns["weight"] = points.weight.repeat_interleave(2)
+        frame = (frame + frame.new_tensor(firsts)[clip]).int()
+        rows = FeatureSet(frame, xy.short(), {self.descriptor.channel: described}, columns)
+        edges = torch.searchsorted(index, torch.arange(len(values) + 1, device=index.device)).tolist()
+        return [rows[edges[i * per_clip] : edges[i * per_clip + count]] for i, count in enumerate(counts)]
+
+    def _no_rows(self, grey: Tensor) -> FeatureSet:
+        none = grey.new_zeros(0)
+        columns = {"scale": none.half(), "noisy": none.bool()}
+        columns |= {"weight": none} if self.sampler.temperature else {}
+        described = {self.descriptor.channel: none.view(0, self.descriptor.width)}
+        return FeatureSet(none.int(), none.view(0, 2).short(), described, columns)
 
     def select(self, rows: FeatureSet) -> FeatureSet:
-        clean = ~rows.columns["noisy"]
-        if clean.all() or len(rows.frame[clean].unique_consecutive()) < self.min_clean_masks:
+        if self.masks.noisy_fraction >= 1:  # no mask is noisy: known without waiting for the device
             return rows
-        return rows[clean]
+        clean = ~rows.columns["noisy"]
+        clean_masks = (clean & (rows.frame.diff(prepend=rows.frame[:1] - 1) > 0)).sum()
+        kept = (clean | (clean_masks < self.min_clean_masks)).nonzero()[:, 0]
+        return rows if len(kept) == len(rows) else rows[kept]
 
     def problem(self, features: Features) -> str | None:
         if features.info.frame_count <= FLOWS_PER_MASK:

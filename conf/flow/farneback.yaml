@@ -7,3 +7,4 @@ iterations: 3
 poly_n: 5
 poly_sigma: 1.2
 gaussian: false
+finest_level: 0  # 1 halves the frames first, for a quarter of the cost

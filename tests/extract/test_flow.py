@@ -13,7 +13,7 @@ from action_mlp.ops.image.soft import flow_speed
 from action_mlp.ops.motion.farneback import expand_polynomials
 from tests.extract.moving_texture import panning
 
-OURS = [Farneback(backend="torch"), PyramidFarneback()]
+OURS = [Farneback(backend="torch"), Farneback(backend="torch", finest_level=1), PyramidFarneback()]
 STAGES = [*OURS, Farneback(backend="opencv"), *(DIS(preset=p) for p in ("ultrafast", "fast", "medium"))]
 STAGES += [SharpDIS(), SharpDIS(finest_level=0, stride_px=7)]
 every_stage = pytest.mark.parametrize("stage", STAGES, ids=repr)
@@ -84,7 +84,9 @@ def test_auto_takes_torch_only_when_gradients_are_wanted():
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"gaussian": True}, {"pyr_scale": 0.7, "levels": 1, "winsize": 9, "poly_n": 7}], ids=str
+    "settings",
+    [{}, {"gaussian": True}, {"finest_level": 1}, {"pyr_scale": 0.7, "levels": 1, "winsize": 9, "poly_n": 7}],
+    ids=str,
 )
 def test_torch_follows_opencv_in_every_setting(settings, device):
     grey = panning(2, 75, 101).to(device)

@@ -3,6 +3,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from action_mlp._util.errors import InputError
 from action_mlp.core.features import FeatureSet
 from action_mlp.extract.base import Frames
 from action_mlp.extract.descriptors import SIFT, SURF
@@ -29,8 +30,8 @@ class ScriptedFlow(Flow):
     """A frame's first pixel says how many of its top rows move."""
 
     def forward(self, grey):
-        rows = torch.arange(grey.shape[1])[:, None] < grey[:-1, :1, :1]
-        return 3.0 * rows[:, None].expand(-1, 2, -1, grey.shape[2])
+        rows = torch.arange(grey.shape[-2])[:, None] < grey[..., :-1, :1, :1]
+        return 3.0 * torch.stack([rows.expand_as(grey[..., 1:, :, :])] * 2, dim=-3)
 
 
 def scripted(moving_rows):
@@ -111,6 +112,85 @@ def test_rows_do_not_depend_on_how_the_clip_is_cut(run, stride):
     assert torch.equal(cut.frame, whole.frame)
     assert torch.equal(cut.xy, whole.xy)
     assert torch.allclose(cut.channels["surf"], whole.channels["surf"], atol=1e-5)
+
+
+@pytest.mark.parametrize(("stride", "temperature"), [(1, 0.0), (3, 0.0), (2, 0.2)])
+def test_clips_of_any_lengths_and_sizes_get_the_same_rows_side_by_side(stride, temperature, device):
+    rgb = moving_square(15)[0].rgb.to(device)
+    clips = [rgb, rgb[:9].flip(-1), rgb[:2], rgb[:12, :, 8:], rgb[:1].repeat(8, 1, 1, 1), rgb[2:].flip(0)]
+    masks = MotionMasks(relative=1.0, remove_camera_motion=True, noisy_fraction=1, temperature=temperature)
+    sampler = ConstantCountGrid(points=20, temperature=temperature)
+    stage, states, parts = extractor(masks=masks, sampler=sampler, stride=stride), {}, {}
+    for at in (0, 7, 14):
+        runs = {i: Frames(clip[at : at + 7], start=at) for i, clip in enumerate(clips) if at < len(clip)}
+        made = stage.steps(list(runs.values()), [states.get(i) for i in runs])
+        for i, (rows, states[i]) in zip(runs, made, strict=True):
+            parts.setdefault(i, []).append(rows)
+
+    for i, clip in enumerate(clips):
+        together, alone = FeatureSet.concat(parts[i]), stage(Frames(clip))
+        torch.testing.assert_close(vars(together), vars(alone), atol=2e-3, rtol=0)
+    assert all(len(FeatureSet.concat(parts[i])) for i in (0, 1, 3, 5))
+
+
+def test_masks_ignore_a_panning_and_zooming_camera():
+    y, x = torch.meshgrid(torch.arange(60.0), torch.arange(80.0), indexing="ij")
+    own = torch.zeros(2, 3, 2, 60, 80)
+    own[0, :, 0, 10:30, 40:60], own[1, :, 1, 35:55, 5:25] = 2, -2
+    flow = own + torch.stack([4 + 0.05 * x, 0.05 * y - 2])
+
+    assert MotionMasks()(flow).noisy.all()
+    assert torch.equal(MotionMasks(remove_camera_motion=True)(flow).values, MotionMasks()(own).values)
+
+
+@pytest.mark.parametrize("speed", [0.6, 20])
+def test_a_relative_threshold_finds_the_fastest_part_at_any_speed(speed):
+    flow = torch.full((3, 2, 60, 80), speed / 10)
+    flow[:, 0, 10:40, 40:70] = speed
+
+    mask = MotionMasks(threshold_px=0.3, relative=1.0)(flow).values[0]
+
+    assert mask.sum() == mask[10:40, 40:70].sum() > 800
+
+
+def test_a_hard_mask_refuses_a_gradient_for_its_threshold():
+    threshold = nn.Parameter(torch.tensor(1.0))
+    masks = MotionMasks(threshold_px=threshold)(torch.randn(3, 2, 8, 8)).values
+
+    with pytest.raises(InputError, match="temperature 0"):
+        (masks.sum() + threshold).backward()
+
+
+def test_the_soft_grid_passes_gradcheck_for_its_step_weights_and_scales():
+    masks = torch.rand(2, 2, 9, 11, dtype=torch.float64, requires_grad=True)
+    grid, scales = ConstantCountGrid(points=8, temperature=0.2), MaskScales(window=3, full_fraction=1)
+
+    def outputs(masks):
+        points = grid(masks)
+        return points.step, points.weight, scales(masks, points)
+
+    assert torch.autograd.gradcheck(outputs, masks, fast_mode=True)
+    assert all(torch.autograd.grad(part.sum(), masks, retain_graph=True)[0].any() for part in outputs(masks))
+
+
+@pytest.mark.parametrize(("temperature", "rounded"), [(1e-6, False), (0.3, True)])
+def test_the_soft_grid_is_the_papers_when_it_is_cold_or_the_mask_is_hard(temperature, rounded):
+    masks = torch.rand(2, 3, 20, 30, dtype=torch.float64)
+    masks = masks.round() if rounded else masks
+
+    soft, hard = (ConstantCountGrid(points=37, temperature=t)(masks) for t in (temperature, 0))
+
+    torch.testing.assert_close(vars(soft), vars(hard) | {"weight": torch.ones(len(hard.xy)).double()})
+    torch.testing.assert_close(hard.step, ((masks > 0.5).sum((2, 3)).double() / 37).sqrt())
+
+
+def test_an_empty_soft_mask_has_no_points_and_a_finite_gradient():
+    masks = torch.zeros(1, 1, 8, 8, requires_grad=True)
+
+    points = ConstantCountGrid(temperature=0.2)(masks)
+
+    assert not len(points.xy)
+    assert torch.autograd.grad(points.step.sum(), masks)[0].isfinite().all()
 
 
 def test_the_gradient_of_descriptors_to_the_threshold_is_right():

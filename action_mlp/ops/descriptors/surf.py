@@ -1,6 +1,7 @@
 """SURF-64 at given points (Bay, Ess, Tuytelaars and Van Gool)."""
 
 import math
+from functools import cache
 
 import torch
 import torch.nn.functional as F
@@ -11,11 +12,18 @@ from action_mlp.ops.image.windows import AreaTable, turned_patches, upright_patc
 
 PATCH = 21  # cells along a window, each one scale wide
 _SECTOR_STEPS, _SECTOR_WIDTH = 72, 12  # a 60° sector turns in steps of 5°
+_IN_RADIUS = 113  # grid points within 6 steps of the centre
 _FLAT_LENGTH = 8.0  # texture of about a quarter of a grey level; less is rounding, and is not blown up
 
 
 def scale_patches(
-    images: Tensor, xy: Tensor, scale: Tensor, *, oriented: bool = False, snap: bool = True
+    images: Tensor,
+    xy: Tensor,
+    scale: Tensor,
+    *,
+    oriented: bool = False,
+    snap: bool = True,
+    largest: float | None = None,
 ) -> Tensor:
     """Read the window of side 21·scale around each point as a 21x21 patch.
 
@@ -25,6 +33,8 @@ def scale_patches(
         scale: ``(B, P)`` SURF scales: 1.2 / 9 of an OpenCV key point's size.
         oriented: Turn each window to its dominant gradient.
         snap: Use whole-pixel windows, as OpenCV does. Without it, ``scale`` has a gradient.
+        largest: A bound on ``scale``. With it, nothing waits for the device, and a patch is rounded
+            alike whatever else is in the batch.
 
     Returns:
         ``(B, 21, 21, P)``.
@@ -33,7 +43,9 @@ def scale_patches(
         shapes = ", ".join(str(tuple(t.shape)) for t in (images, xy, scale))
         raise ValueError(f"images, xy and scale must be (B, H, W), (B, P, 2) and (B, P), got {shapes}")
     side = (PATCH * scale).floor().clamp(min=1) if snap else PATCH * scale
-    table = AreaTable.of(images, float(side.detach().max()) * (0.75 if oriented else 0.5))
+    table = AreaTable.of(
+        images, PATCH * (largest or float(scale.detach().max())) * (0.75 if oriented else 0.5)
+    )
     if oriented:
         return turned_patches(table, xy, side, dominant_direction(table, xy, scale.detach()), PATCH)
     return upright_patches(table, xy, side, PATCH, snap=snap)
@@ -43,7 +55,7 @@ def dominant_direction(table: AreaTable, xy: Tensor, scale: Tensor) -> Tensor:
     """Unit vectors ``(B, P, 2)``: the longest sum of Haar responses within a 60° sector."""
     steps = torch.arange(-6, 7, device=xy.device)
     offsets = torch.cartesian_prod(steps, steps)
-    offsets = offsets[offsets.square().sum(1) <= 36]
+    offsets = offsets[offsets.square().sum(1).argsort(stable=True)[:_IN_RADIUS]]
     weight = torch.exp(-offsets.square().sum(1, keepdim=True) / (2 * 2.5**2))
 
     half = (2 * scale).round().clamp(min=1)[:, None, None]
@@ -76,10 +88,17 @@ def surf(patches: Tensor) -> Tensor:
     falling, rising = patches[:, 1:, 1:] - patches[:, :-1, :-1], patches[:, :-1, 1:] - patches[:, 1:, :-1]
     dx, dy = (falling + rising).flatten(1, 2), (falling - rising).flatten(1, 2)
 
-    samples = torch.arange(PATCH - 1, device=patches.device)
-    gaussian = torch.exp(-((samples - 9.5).to(patches.dtype) ** 2) / (2 * 3.3**2))
-    pool = F.one_hot(samples // 5).T * gaussian
-    pool = torch.kron(pool.contiguous(), pool.contiguous())  # (16 cells, 400 samples)
+    pool = _cell_weights(patches.dtype, patches.device)
     sums = torch.stack([pool @ part for part in (dx, dy, dx.abs(), dy.abs())], dim=2).view(batch, 64, points)
     length = safe_sqrt(sums.square().sum(1, keepdim=True)).clamp(min=_FLAT_LENGTH)
     return (sums / length).transpose(1, 2)
+
+
+@cache
+def _cell_weights(dtype: torch.dtype, device: torch.device) -> Tensor:
+    """``(16 cells, 400 samples)``."""
+    with torch.inference_mode(False):  # a later call may want gradients
+        samples = torch.arange(PATCH - 1, device=device)
+        gaussian = torch.exp(-((samples - 9.5).to(dtype) ** 2) / (2 * 3.3**2))
+        pool = ((samples // 5 == samples[:4, None]) * gaussian).contiguous()
+        return torch.kron(pool, pool)

@@ -1,20 +1,18 @@
 """Integral images and the box sums that they make cheap."""
 
 import cv2
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from action_mlp.ops.image.planes import each_plane
+from action_mlp.ops.image.planes import each_plane, suits_opencv
 
 
 def integral_image(images: Tensor) -> Tensor:
     """``(..., H, W)`` floats to ``(..., H + 1, W + 1)``: entry (y, x) sums all above y and left of x."""
-    if images.device.type != "cpu" or images.requires_grad:
+    if not suits_opencv(images):
         return F.pad(images, (1, 0, 1, 0)).cumsum(-1).cumsum(-2)
-    depth = cv2.CV_64F if images.dtype == torch.float64 else cv2.CV_32F
     size = images.shape[-2] + 1, images.shape[-1] + 1
-    return each_plane(images, lambda image, sums: cv2.integral(image, sums, depth), size)
+    return each_plane(images, lambda image, sums: cv2.integral(image, sums, cv2.CV_32F), size)
 
 
 def window_sums(images: Tensor, side: int) -> Tensor:

@@ -50,8 +50,10 @@ def robust_fit(basis: Tensor, values: Tensor, *, noise: float, rounds: int) -> T
 def affine_part(flow: Tensor, *, noise: float = 0.03, rounds: int = 3, stride: int = 4) -> Tensor:
     """The pan, zoom and roll that most of each ``(..., 2, H, W)`` field follows, in the same shape."""
     y, x = torch.meshgrid(
-        *(torch.linspace(-1, 1, side, device=flow.device) for side in flow.shape[-2:]), indexing="ij"
+        *(torch.linspace(-1, 1, side, dtype=flow.dtype, device=flow.device) for side in flow.shape[-2:]),
+        indexing="ij",
     )
     basis = torch.stack([torch.ones_like(x), x, y])
-    few = (planes[..., 1::stride, 1::stride].flatten(-2) for planes in (basis, flow))
+    first = min(1, min(flow.shape[-2:]) - 1)
+    few = (planes[..., first::stride, first::stride].flatten(-2) for planes in (basis, flow))
     return (robust_fit(*few, noise=noise, rounds=rounds) @ basis.flatten(1)).view_as(flow)

@@ -6,9 +6,22 @@ from action_mlp.ops.image.integral import window_sums
 from action_mlp.ops.image.soft import above, flow_speed, safe_sqrt
 
 
-def base_masks(flow: Tensor, threshold_px: Tensor | float, temperature: float = 0.0) -> Tensor:
-    """Mark what moves faster than a threshold: ``(..., 2, H, W)`` to ``(..., H, W)``. Temperature in px."""
-    return above(flow_speed(flow), threshold_px, temperature)
+def base_masks(
+    flow: Tensor,
+    threshold_px: Tensor | float,
+    temperature: float = 0.0,
+    relative: Tensor | float | None = None,
+) -> Tensor:
+    """Mark what moves faster than a threshold: ``(..., 2, H, W)`` to ``(..., H, W)``.
+
+    Args:
+        temperature: In pixels.
+        relative: Raises the threshold to √(threshold_px² + (relative · the field's RMS speed)²).
+    """
+    speed = flow_speed(flow)
+    if relative is not None:
+        threshold_px = (threshold_px**2 + relative**2 * speed.square().mean((-2, -1), keepdim=True)).sqrt()
+    return above(speed, threshold_px, temperature)
 
 
 def motion_masks(
