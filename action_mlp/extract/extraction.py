@@ -17,7 +17,6 @@ from action_mlp.extract.base import Extractor, Frames
 from action_mlp.extract.preprocess import Preprocess
 from action_mlp.extract.runs import ENDS_EARLY, Run, runs_of
 from action_mlp.extract.thinning import ThinnedRows
-from action_mlp.io.video import pieces_of
 
 
 @dataclass
@@ -62,7 +61,7 @@ class Extraction(Stage):
 
     def forward(self, videos: Sequence[Segment | Clip], device: torch.device) -> list[Features | VideoError]:
         """Extract from videos side by side. Whole-clip rules are applied."""
-        recordings = [(pieces_of(video), [span_of(video)]) for video in videos]
+        recordings = [(self.preprocess.pieces(video), [span_of(video)]) for video in videos]
         outcomes = {done.recording: done.outcome for done in self.spans(recordings, device)}
         found = (outcomes.get(i) or VideoError(video, ENDS_EARLY) for i, video in enumerate(videos))
         return [self.selected(one) if isinstance(one, Features) else one for one in found]

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from action_mlp._util.errors import InputError, require_positive
-from action_mlp.core.clips import Clip, Piece, Segment
+from action_mlp.core.clips import Clip, Piece, Segment, Span, span_of
 from action_mlp.core.stage import Stage
 from action_mlp.io.clock import Clock
-from action_mlp.io.video import frame_times
+from action_mlp.io.video import frame_times, pieces_of
 from action_mlp.ops.image.levels import resize, round_levels
 
 
@@ -69,6 +69,18 @@ class Preprocess(Stage):
         for time_s in times_s[video.start : video.stop]:
             clock.add(time_s)
         return clock
+
+    def pieces(self, video: Segment | Clip, spans: Iterable[Span] | None = None) -> Iterator[Piece]:
+        """A video's whole recording, in which only the frames used by it, or by its ``spans``, are exact."""
+
+        def used(times_s: list[float], fps: float) -> set[int]:
+            frames = set[int]()
+            for start, stop in [span_of(video)] if spans is None else spans:
+                ticks = chain.from_iterable(map(self.clock(fps, start).add, times_s[start:stop]))
+                frames.update(frame for tick in ticks for frame in tick.sources)
+            return frames
+
+        return pieces_of(video, used)
 
     def timed(self, pieces: Iterable[Piece], first: int = 0) -> tuple[Clock, Iterator[Piece]]:
         """The same pieces, which begin at frame ``first``, and a clock that fills as they pass."""

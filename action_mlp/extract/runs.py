@@ -69,7 +69,7 @@ class Cutter:
                 if len(self.ticks) == self.length:  # one tick more shows that this run is not the last
                     yield self.next_run(last=False)
                 self.ticks.append(tick)
-                for frame in range(tick.frame, tick.frame + 1 + bool(tick.share)):
+                for frame in tick.sources:
                     self.sources.add(frame, *((piece, index) if frame == at + index else self.before))
             self.before = piece, index
 

@@ -21,6 +21,10 @@ class Tick(NamedTuple):
     frame: int
     share: float = 0.0  # of the way to the next
 
+    @property
+    def sources(self) -> range:
+        return range(self.frame, self.frame + 1 + bool(self.share))
+
 
 class Clock:
     """Ticks evenly through a recording's own time, at a ``step``-th of its rate ``fps``.

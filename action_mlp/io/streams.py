@@ -1,7 +1,7 @@
 """Decoding a video stream into pictures with their times."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -19,10 +19,12 @@ from action_mlp.io.stamps import DEFAULT_FPS, mended, rate_of
 
 Item = TypeVar("Item")
 Stamped = tuple[av.VideoFrame, float | None]  # in seconds of the stream's own clock
+Choice = Callable[[list[float], float], set[int]]  # the frames to use, given all frames' times and the rate
 
 _HELD_BYTES = 32 * 2**20  # the packets of a smaller file are read once, and of a larger one twice
 _CHECKED_PICTURES = 6  # so many must match the packets, for the packets to stand for all pictures
 _MOST_REORDERED = 16  # places between a packet and its picture, in any codec
+_SKIPPING_CODECS = ("h264", "mpeg2video")  # these say exactly which pictures no other one builds on
 _CRAMMED = 0.1  # of the usual gap; a packet that follows sooner is a hidden frame, or was stamped late
 
 
@@ -37,6 +39,7 @@ class Decoder:
         self.by_turn = not self.timed or stream.container.format.name in ("avi", "asf")
         self.failed: deque[float | None] = deque()  # the stamps of packets that could not be decoded
         self.broken_end = False
+        self.unused: set[float | None] = set()  # stamps of pictures that only others may need
 
     def packets(self) -> Iterator[av.Packet]:
         try:
@@ -53,16 +56,19 @@ class Decoder:
     def frames(self, packets: Iterable[av.Packet]) -> Iterator[Stamped]:
         turns: deque[float | None] = deque()
         for number, packet in enumerate(chain(packets, [None])):
+            stamp = None if packet is None else self.stamp(number, packet)
+            if self.unused:
+                self.stream.cctx.skip_frame = "NONREF" if stamp in self.unused else "DEFAULT"
             try:
                 frames = self.stream.cctx.decode(packet)
             except av.FFmpegError:
                 if packet is not None:
-                    self.failed.append(self.stamp(number, packet))
+                    self.failed.append(stamp)
                 self.broken_end = True
                 continue
             if packet is not None:
                 self.broken_end = False
-                turns.append(self.stamp(number, packet))
+                turns.append(stamp)
                 if len(turns) > self.stream.cctx.reorder_depth + 1:  # an earlier one gave no picture
                     turns.popleft()
             for frame in frames:
@@ -84,7 +90,7 @@ class StreamReader:
     def __init__(self, path: Path, stream: av.VideoStream, fps: float | None) -> None:
         self.path, self.decoder = path, Decoder(stream, fps)
         stamps, packets = self._scan(fps)
-        self.count = len(stamps)
+        self.count, self.last_stamps = len(stamps), stamps[-1:]
         frames = self.decoder.frames(packets)
         head = list(islice(frames, _CHECKED_PICTURES))
         if not head:
@@ -106,7 +112,12 @@ class StreamReader:
             return [stamp - self.origin_s for stamp in self.table]
         return [time_s for _, time_s in self._timed(Damage())]
 
-    def pictures(self) -> Iterator[Picture]:
+    def pictures(self, choice: Choice | None = None) -> Iterator[Picture]:
+        decoder = self.decoder
+        if choice and self.table and not decoder.by_turn and decoder.stream.cctx.name in _SKIPPING_CODECS:
+            used = choice(self.times_s(), self.fps)
+            decoder.unused = {stamp for number, stamp in enumerate(self.table) if number not in used}
+            decoder.unused.difference_update(self.last_stamps)  # where a cut would show
         scaling = scaling_for(self._deep_values()) if self.display.deep else None
         with noting_damage(self.path) as damage:
             for frame, time_s in self._timed(damage):
@@ -171,7 +182,8 @@ class StreamReader:
                 coming = next(self._frames, None)
             if coming and coming[1] == stamp:
                 frame = coming[0]
-            elif self.decoder.failed:  # without an error, the encoder meant the picture to stay
+            # Without an error, the encoder meant the picture to stay.
+            elif self.decoder.failed and stamp not in self.decoder.unused:
                 damage.add(stamp - self.origin_s, lost=True)
             yield frame, stamp
         deque(self._frames, maxlen=0)  # the decoder must see the end

@@ -16,7 +16,7 @@ from action_mlp.io.containers import has_timestamps, opened, stated_rates
 from action_mlp.io.images import ImageReader, holds_images
 from action_mlp.io.stamps import DEFAULT_FPS as DEFAULT_FPS
 from action_mlp.io.stamps import SAME_RATE, rate_of
-from action_mlp.io.streams import StreamReader
+from action_mlp.io.streams import Choice, StreamReader
 from action_mlp.io.tiffs import is_stack
 from action_mlp.io.writing import write_video as write_video
 
@@ -114,9 +114,18 @@ def decode(path: str | os.PathLike[str], fps: float | None = None) -> Iterator[P
         yield from reader.pictures()
 
 
-def pieces_of(video: Segment | Clip) -> Iterator[Piece]:
-    """All of the recording that a video is, or is a part of."""
-    return iter([video]) if isinstance(video, Clip) else decode(video.path, video.fps)
+def pieces_of(video: Segment | Clip, choice: Choice | None = None) -> Iterator[Piece]:
+    """All of the recording that a video is, or is a part of.
+
+    Args:
+        choice: Names the frames whose pixels will be asked for. Others may not be decoded, and then show
+            an earlier picture.
+    """
+    if isinstance(video, Clip):
+        yield video
+        return
+    with _reader(video.path, video.fps) as reader:
+        yield from reader.pictures(choice) if isinstance(reader, StreamReader) else reader.pictures()
 
 
 def frame_times(path: str | os.PathLike[str], fps: float | None = None) -> tuple[list[float], float]:

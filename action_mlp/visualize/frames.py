@@ -8,7 +8,6 @@ from torch import Tensor
 from action_mlp.core.clips import Segment, span_of
 from action_mlp.extract.preprocess import Preprocess
 from action_mlp.extract.runs import runs_of
-from action_mlp.io.video import pieces_of
 
 
 def as_seen(preprocess: Preprocess, frame: Tensor) -> Tensor:
@@ -18,5 +17,5 @@ def as_seen(preprocess: Preprocess, frame: Tensor) -> Tensor:
 
 def seen_frames(preprocess: Preprocess, video: Segment) -> Iterator[Tensor]:
     """Stream the frames that feature rows count."""
-    for run in runs_of(pieces_of(video), [span_of(video)], preprocess, torch.device("cpu")):
+    for run in runs_of(preprocess.pieces(video), [span_of(video)], preprocess, torch.device("cpu")):
         yield from run.frames.rgb

@@ -15,7 +15,7 @@ from action_mlp.extract.preprocess import Preprocess
 from action_mlp.io import streams
 from action_mlp.io.clock import HELD_S, Clock, Tick
 from action_mlp.io.stamps import mended, rate_of
-from action_mlp.io.video import decode, frame_edges, say_assumed_rates
+from action_mlp.io.video import decode, frame_edges, say_assumed_rates, write_video
 from action_mlp.visualize.frames import seen_frames
 from tests import tiny
 from tests.data.small_files import counting_images, counting_video, encode, frame_numbers
@@ -252,3 +252,17 @@ def test_a_timeline_leaves_pauses_out(tmp_path, mds_model):
 
     assert (found[0].start_s, found[-1].end_s) == pytest.approx((1.5, 4 + count / 25), abs=0.2)
     assert sum(one.end_s - one.start_s for one in found) == pytest.approx(2 * count / 25, abs=0.4)
+
+
+@pytest.mark.parametrize("span", [(0, None), (7, 40)])
+def test_leaving_unused_frames_undecoded_changes_no_used_one(tmp_path, span):
+    texture = torch.randint(
+        0, 256, (3, 32, 120), dtype=torch.uint8, generator=torch.Generator().manual_seed(0)
+    )
+    write_video(path := tmp_path / "a.mp4", torch.stack([texture[..., i : i + 48] for i in range(60)]), 90)
+    video, preprocess, whole = Segment(path, *span), Preprocess(enlarge=False), read_video(path).frames
+
+    seen = torch.stack(list(seen_frames(preprocess, video)))
+
+    assert torch.equal(seen, whole[slice(*span, 3)])
+    assert not torch.equal(torch.cat([piece.frames for piece in preprocess.pieces(video)]), whole)
