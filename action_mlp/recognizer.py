@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -16,6 +15,7 @@ from action_mlp._util.threads import batches, in_lanes, map_threads
 from action_mlp._util.timing import Stopwatch
 from action_mlp.cache.fitting import Fitting
 from action_mlp.cache.source import FeatureSource, LabelledSource
+from action_mlp.cache.targets import Targets, still_classes, training_problems, warn_of
 from action_mlp.cache.work import Work, pick_device
 from action_mlp.classify.base import Classifier
 from action_mlp.core.clips import Clip, Label, Segment
@@ -29,7 +29,7 @@ from action_mlp.model.decision import Decision, Prediction
 from action_mlp.model.model_file import StoredModel, read_model, write_model
 from action_mlp.model.timeline_settings import TimelineSettings
 from action_mlp.ops.image.planes import wants_gradient
-from action_mlp.timeline.labelling import LabelledSegment, label_recording
+from action_mlp.timeline.labelling import LabelledSegment, TimedScores, label_recording
 from action_mlp.timeline.learning import learnt_settings
 
 if TYPE_CHECKING:
@@ -124,10 +124,12 @@ class ActionRecognizer(nn.Module):
         fps: Rates = None,
         background: Label | None = None,
     ) -> Self:
-        """Learn from paths, clips or tensors. Broken and motionless ones are left out, with a warning.
+        """Learn from paths, clips or tensors. Those that cannot be used are left out, with a warning.
+
+        A class whose clips are mostly motionless is still, and learnt like any other.
 
         Args:
-            labels: A string or a whole number for each video.
+            labels: A string or a whole number for each video; or a list of all that it shows, perhaps none.
             groups: For each video, its person or source. Detector mining keeps groups apart.
             fps: The rate of the videos that have none (default 25), or a list with one for each video.
             background: The label of clips that show other movement, which a timeline leaves unlabelled.
@@ -136,16 +138,20 @@ class ActionRecognizer(nn.Module):
 
         checked = as_videos(videos, fps, DEFAULT_FPS)
         self.chain.require_room(len(checked))
-        labels = _one_for_each(checked, labels, "labels")
-        TimelineSettings(background=background).require_known_background(labels)
+        sets = _label_sets(checked, labels)
+        TimelineSettings(background=background).require_known_background([one for own in sets for one in own])
         groups = _one_for_each(checked, range(len(checked)) if groups is None else groups, "groups")
         numbers = np.unique(groups, return_inverse=True)[1].tolist()
         filled = fill_cache(self.extraction, checked, self.work, self.device)
         readable = [i for i in range(len(checked)) if i not in filled.broken]
-        return self.fit_features(
-            LabelledSource(filled.source, [labels[i] for i in readable], [numbers[i] for i in readable]),
-            background=background,
+        sets, several = [sets[i] for i in readable], any(len(own) != 1 for own in sets)
+        firsts = [own[0] if own else "" for own in sets]
+        training = LabelledSource(
+            filled.source, firsts, [numbers[i] for i in readable], sets if several else None
         )
+        still = still_classes(training, self.encoder, background)
+        warn_of([checked[i] for i in readable], training_problems(training, still))
+        return self.fit_features(training, background=background)
 
     def fit_features(
         self,
@@ -156,22 +162,20 @@ class ActionRecognizer(nn.Module):
         stopwatch: Stopwatch | None = None,
     ) -> Self:
         """Learn from cached features; see :class:`Fitting` for ``shared``."""
-        usable = training.subset([i for i, clip in enumerate(training.features.clips) if not clip.problem])
-        classes = sorted(set(usable.labels))
-        if len(classes) < 2:
-            raise InputError(
-                f"training needs clips with usable motion in at least two classes, found {classes}"
-            )
-        if lost := set(training.labels) - set(classes):
-            log.warning(
-                "No training clip of %s has usable motion, so the model will not know it", sorted(lost)
-            )
-        if single := [label for label, count in Counter(usable.labels).items() if count == 1]:
-            log.warning("There is one usable training clip of %s, too few to learn from reliably", single)
+        targets = Targets.of(training, self.encoder, background)
+        usable, classes = targets.clips, targets.classes
         self.classes = []  # a fit that fails must not leave a model that seems to work
-        labels = [classes.index(label) for label in usable.labels]
         groups = np.unique(usable.groups, return_inverse=True)[1].tolist()
-        Fitting(usable.features, labels, groups, self.work, stopwatch or Stopwatch(), shared).run(self.chain)
+        Fitting(
+            usable.features,
+            targets.labels,
+            groups,
+            self.work,
+            stopwatch or Stopwatch(),
+            shared,
+            targets.answers,
+            targets.still,
+        ).run(self.chain)
         self.timeline_settings = learnt_settings(usable, background)
         self.trained_on = sorted({clip.mark for clip in usable.features.clips})
         rates = {round(clip.info.fps, 2): clip.info.fps for clip in usable.features.clips}
@@ -254,12 +258,29 @@ class ActionRecognizer(nn.Module):
         threshold: float = 0.0,
         window_s: float | None = None,
         smoothing_s: float | None = None,
+        decline: bool = True,
+        on_scores: Callable[[TimedScores], None] | None = None,
     ) -> list[LabelledSegment]:
-        """The actions in a long recording, in order. What is still, background or unknown is left out."""
+        """The bouts in a long recording, by their starts. What is background or unknown is left out.
+
+        So are rests, unless some class is still. Bouts overlap only if the training labels did.
+
+        Args:
+            on_scores: Is given each step's ``start_s``, ``end_s`` and ``scores``, before smoothing.
+        """
         self.require_threshold(threshold)
         settings = self.timeline_settings.overridden(window_s, smoothing_s)
         checked, size = self._checked([video], fps)[0], self.work.batch_size_on(self.device)
-        return label_recording(self.chain, self.classes, checked, settings, threshold, size)
+        return label_recording(
+            self.chain,
+            self.classes,
+            checked,
+            settings,
+            threshold=threshold,
+            decline=decline,
+            batch_size=size,
+            on_scores=on_scores,
+        )
 
     def encodable(self, source: FeatureSource) -> FeatureSource:
         """Cached clips with the sets, derived ones too, that the encoder reads."""
@@ -274,7 +295,10 @@ class ActionRecognizer(nn.Module):
 
         def predict(some: Sequence[int]) -> list[Prediction]:
             problems = [source.clips[i].problem for i in some]
-            clips = [source.only(())[i] if why else source[i] for i, why in zip(some, problems, strict=True)]
+            clips = [
+                source.only(())[i] if self.chain.obstacle(source.clips[i].problem) else source[i]
+                for i in some
+            ]
             return self.chain.decision.predictions(
                 self.chain.score(clips, problems, decline=True), self.classes
             )
@@ -323,6 +347,15 @@ def _readable(found: Sequence[Features | VideoError]) -> list[Features]:
         if isinstance(one, VideoError):
             raise one
     return [one for one in found if isinstance(one, Features)]
+
+
+def _label_sets(videos: Sequence[object], labels: Any) -> list[list[Label]]:
+    sets = [list(own) if isinstance(own, list | tuple | set | frozenset) else [own] for own in labels]
+    if len(sets) != len(videos):
+        raise InputError(f"got {len(videos)} videos but {len(sets)} labels")
+    given = [label for own in sets for label in own]
+    checked = iter(_one_for_each(given, given, "labels"))
+    return [sorted({next(checked) for _ in own}) for own in sets]
 
 
 def _one_for_each(videos: Sequence[object], values: Any, name: str) -> list[Label]:

@@ -1,8 +1,9 @@
-"""Timelines with ``pipeline=fast``: accuracy on joined Weizmann clips and on synthetic recordings, and speed.
+"""Timelines with ``pipeline=fast``: their accuracy, how live ones agree with them, and speed.
 
-python -m benchmarks.timeline [weizmann] [synthetic] [speed] [Hydra overrides]
+python -m benchmarks.timeline [weizmann] [side_by_side] [rooms] [lips] [synthetic] [speed] [Hydra overrides]
 """
 
+import csv
 import os
 import random
 import subprocess
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
@@ -17,15 +19,17 @@ import av
 import torch
 
 from action_mlp import ActionRecognizer, Clip, read_video
+from action_mlp._util.files import write_text
 from action_mlp._util.threads import single_threaded
 from action_mlp.cli import main as action_mlp
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.formats.layouts import weizmann as weizmann_clips
 from action_mlp.data.modules import FolderDataModule
 from action_mlp.data.synthetic.recordings import render_recordings
+from action_mlp.experiment.record import read_run
 from action_mlp.experiment.run_folder import RunFolder
 from action_mlp.experiment.timelines import evaluate_timelines
-from action_mlp.io.video import write_video
+from action_mlp.io.video import frame_edges, write_video
 from action_mlp.timeline.metrics import Comparison, Interval, timeline_metrics
 from benchmarks.harness import ucf9_clips
 
@@ -33,6 +37,8 @@ from benchmarks.harness import ucf9_clips
 TUNED_ON = ("daria", "denis", "eli")
 SEEDS = (0, 1, 2)
 MINUTES = 10
+PAIRS = ("jack", "wave2"), ("bend", "wave1")
+PAIR_FRAMES, BOUT_FRAMES = 750, (50, 125)
 
 
 def trained_without(person: str, clips: Sequence[LabelledClip], overrides: Sequence[str]) -> ActionRecognizer:
@@ -64,6 +70,63 @@ def weizmann(_: Path, overrides: Sequence[str]) -> None:
         print(f"Weizmann, {person}: {accuracy[person]:.1%} of frames", flush=True)
     fresh = [value for person, value in accuracy.items() if person not in TUNED_ON]
     print(f"Weizmann: {mean(fresh):.1%} on those not tuned on, {mean(accuracy.values()):.1%} on all")
+
+
+def side_by_side(folder: Path, overrides: Sequence[str]) -> None:
+    """Two of a person's Weizmann clips side by side, in either order. Each plays and freezes at random."""
+    clips = {(clip.group, clip.label): clip.video.path for clip in weizmann_clips(_real("weizmann"))}
+    for pair in PAIRS:
+        rows = []
+        for number, person in enumerate(sorted({str(person) for person, _ in clips})):
+            rng, halves, path = random.Random(f"{person}{pair}"), [], folder / f"{person}_{pair[0]}.mp4"
+            for action in rng.sample(pair, 2):
+                take, plays, at = read_video(clips[person, action]).frames, torch.zeros(PAIR_FRAMES), 0
+                while (start := at + rng.randint(*BOUT_FRAMES) - 25 * (not at)) < PAIR_FRAMES - BOUT_FRAMES[
+                    0
+                ]:
+                    at = min(start + rng.randint(*BOUT_FRAMES), PAIR_FRAMES)
+                    plays[start:at] = 1
+                    rows.append(f"{path},{action},{number % 3},{start / 25},{at / 25}")
+                there_and_back = torch.cat([take, take.flip(0)[1:-1]])
+                halves.append(there_and_back[plays.cumsum(0).long() % len(there_and_back)])
+            write_video(path, torch.cat(halves, dim=3), 25)
+        scores = timeline_metrics(_cross_validated(folder / pair[0], rows, overrides), several=True)
+        for action, own in scores["per_class"].items():
+            print(f"{action}: F1 {own['segment_f1']:.3f} by bouts, {own['by_frame']['f1']:.3f} by frames")
+
+
+def rooms(folder: Path, overrides: Sequence[str]) -> None:
+    """Five folds of whole recordings."""
+    scores = timeline_metrics(
+        _cross_validated(folder, _dealt(_real("rooms") / "intervals.csv", 5), overrides)
+    )
+    loose, half = (scores["by_overlap"][overlap]["f1"] for overlap in ("0.1", "0.5"))
+    print(f"Rooms: {scores['frame_accuracy']:.1%} of frames; F1 {loose:.3f} at a tenth, {half:.3f} at half")
+
+
+def lips(folder: Path, overrides: Sequence[str]) -> None:
+    """Three folds, with the other words as background."""
+    rows = _dealt(_real("lips") / "digits.csv", 3)
+    scores = timeline_metrics(_cross_validated(folder, rows, ["data.background=true", *overrides]))
+    print(f"Lips: F1 {scores['segment_f1']:.3f} at half, {scores['by_overlap']['0.1']['f1']:.3f} at a tenth")
+
+
+def _dealt(manifest: Path, folds: int) -> list[str]:
+    """Its rows, with the recordings dealt out to groups in the order of their names."""
+    rows = list(csv.DictReader(manifest.read_text().splitlines()))
+    group = {name: i % folds for i, name in enumerate(sorted({row["path"] for row in rows}))}
+    return [
+        f"{manifest.parent / r['path']},{r['label']},{group[r['path']]},{r['start']},{r['end']}" for r in rows
+    ]
+
+
+def _cross_validated(folder: Path, rows: Sequence[str], overrides: Sequence[str]) -> list[Comparison]:
+    """A fold for each group. Unlike in the run's own figures, gaps are scored: they must get no label."""
+    write_text(folder / "labels.csv", "\n".join(["path,label,group,start,end", *rows]))
+    settings = ["pipeline=fast", "protocol=leave_one_group_out", "refit=false", *overrides]
+    action_mlp(["train", str(folder / "labels.csv"), "--out", str(folder / "run"), *settings])
+    tested = read_run(folder / "run").timelines
+    return [replace(one.comparison, frames=range(len(frame_edges(Path(one.path))) - 1)) for one in tested]
 
 
 def synthetic(folder: Path, overrides: Sequence[str]) -> None:
@@ -136,7 +199,7 @@ def _real(name: str) -> Path:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (weizmann, synthetic, speed)}
+    parts = {part.__name__: part for part in (weizmann, side_by_side, rooms, lips, synthetic, speed)}
     overrides = [word for word in sys.argv[1:] if word not in parts]
     for name in [word for word in sys.argv[1:] if word in parts] or parts:
         with tempfile.TemporaryDirectory() as folder, single_threaded():

@@ -11,6 +11,7 @@ out: runs/${now:%Y-%m-%d_%H-%M-%S}  # a sweep's jobs get the subfolders 0, 1, ..
 overwrite: false       # true replaces the results in `out`
 refit: true            # false skips the model that is fitted on all training clips
 share_codebook: false  # true fits one label-free codebook on ALL clips, test clips too, for all folds
+timelines: null        # whether to train and test timelines too; default: if the labels are intervals
 cache: null            # default: action_mlp under $XDG_CACHE_HOME or ~/.cache
 workers: null          # default: one a core, at most 8
 batch_size: null       # clips that share each operator call; default: 1 on a CPU, 32 on a GPU

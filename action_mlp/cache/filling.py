@@ -52,7 +52,12 @@ class _Outcome:
 
 
 def fill_cache(
-    extraction: Extraction, videos: Sequence[Segment | Clip], work: Work, device: torch.device
+    extraction: Extraction,
+    videos: Sequence[Segment | Clip],
+    work: Work,
+    device: torch.device,
+    *,
+    what: str = "clips",
 ) -> Filled:
     """Extract whatever the cache lacks of these videos. Their entries stay while the source lives."""
     cache, names = work.cache, tuple(extraction.by_name)
@@ -82,12 +87,9 @@ def fill_cache(
     clips = {i: found[identity] for i, identity in identities.items() if i not in broken}
     for i in sorted(broken):
         log.warning("Skipped %s: %s", videos[i], broken[i])
-    for i, clip in clips.items():
-        if clip.problem:
-            log.warning("Cannot use %s: %s", videos[i], clip.problem)
     extracted = len(made.clips)
-    counts = len(videos), extracted, len(clips) - extracted, len(broken)
-    log.info("%d clips: %d extracted, %d cached, %d broken", *counts)
+    counts = len(videos), what, extracted, len(clips) - extracted, len(broken)
+    log.info("%d %s: %d extracted, %d cached, %d broken", *counts)
     source = FeatureSource(cache, extraction, list(clips.values()), device, names, leases=(lease,))
     return Filled(source, broken, extracted)
 

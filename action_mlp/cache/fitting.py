@@ -10,6 +10,7 @@ from action_mlp._util.threads import batches, map_threads
 from action_mlp._util.timing import Stopwatch
 from action_mlp.cache.source import FeatureSource
 from action_mlp.cache.work import Work
+from action_mlp.classify.one_each import OneEach, fresh_like
 from action_mlp.core.encoded import Encoded
 from action_mlp.core.features import Features
 from action_mlp.encode.base import Fitted, TrainingSet
@@ -38,8 +39,10 @@ class Fitting:
 
     Args:
         source: The usable training clips.
-        labels: Their class indices.
+        labels: Their class indices or, with ``answers``, numbers for their combinations of classes.
         shared: If given, annotators that need no labels are fitted on these clips instead.
+        answers: Where classes happen at once, whether each clip shows each class.
+        still: For each class, whether it may be motionless.
     """
 
     source: FeatureSource
@@ -48,13 +51,21 @@ class Fitting:
     work: Work
     stopwatch: Stopwatch
     shared: FeatureSource | None = None
+    answers: Sequence[Sequence[bool]] | None = None
+    still: Sequence[bool] = ()
 
     @torch.no_grad()
     def run(self, chain: Chain) -> None:
         """Replace all that the chain has learnt."""
-        encoder, classifier = chain.encoder.fresh(), chain.classifier.fresh()
-        chain.encoder, chain.classifier, chain.decision = encoder, classifier, chain.decision.fresh()
+        encoder, classifier = chain.encoder.fresh(), fresh_like(chain.classifier)
         chain.class_count = max(self.labels) + 1
+        if self.answers is not None:
+            chain.class_count = len(self.answers[0])
+            classifier = OneEach.of(classifier, chain.class_count)
+        chain.encoder, chain.classifier, chain.decision = encoder, classifier, chain.decision.fresh()
+        chain.timeline = None
+        if any(self.still):
+            chain.decision.register_buffer("still", torch.tensor(self.still, device=chain.device))
         if self.shared is not None and all(annotator.uses_labels for annotator in encoder.annotators):
             raise InputError("share_codebook=true needs a codebook that uses no labels: codebook=kmeans")
         source = self.source
@@ -70,7 +81,7 @@ class Fitting:
             with self.stopwatch.timing("encode"):
                 encoded = encode_all(chain, source, self.work)
             with self.stopwatch.timing("fit_classifier"):
-                labels = torch.tensor(self.labels, device=source.device)
+                labels = torch.tensor(self.answers or self.labels, device=source.device)
                 classifier.fit(
                     encoded, labels, groups=self.groups, seed=self.work.seed, workers=self.work.workers
                 )
@@ -79,7 +90,7 @@ class Fitting:
             recipe_digest(classifier),
             stage_digest(encoder),
             source.digest(),
-            self.labels,
+            self.answers or self.labels,
             self.groups,
             self.work.seed,
         )

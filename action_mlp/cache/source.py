@@ -108,7 +108,13 @@ class LabelledSource:
     features: FeatureSource
     labels: Sequence[Label]
     groups: Sequence[int]
+    label_sets: Sequence[Sequence[Label]] | None = None  # all that each shows, if classes happen at once
+
+    @property
+    def all_labels(self) -> Sequence[Sequence[Label]]:
+        return [[label] for label in self.labels] if self.label_sets is None else self.label_sets
 
     def subset(self, indices: Sequence[int]) -> "LabelledSource":
+        sets = self.label_sets and [self.label_sets[i] for i in indices]
         labels, groups = [self.labels[i] for i in indices], [self.groups[i] for i in indices]
-        return LabelledSource(self.features.subset(indices), labels, groups)
+        return LabelledSource(self.features.subset(indices), labels, groups, sets)

@@ -17,6 +17,9 @@ class Classifier(Stage):
     gives_probabilities: ClassVar[bool] = False  # whether its logits are calibrated, so that their softmax is
     max_clips: ClassVar[int | None] = None  # that it can be fitted on
 
+    # If a fit finds them out: the logits of clips that were held out of it, and their labels. Not stored.
+    held_out: tuple[Tensor, Tensor] | None = None
+
     def fit(
         self,
         encoded: Encoded,

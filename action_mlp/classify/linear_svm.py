@@ -81,6 +81,7 @@ class LinearSVM(Classifier):
         held_out = torch.stack([one.held_out for one in solved.values()], dim=2)
         weights = self._chosen_weights(list(terms), held_out, labels[fair])
         gain, offsets = calibrate(held_out @ weights / weights.sum(), labels[fair])
+        self.held_out = gain * held_out @ weights / weights.sum() + offsets, labels[fair]
         gains = dict(zip(terms, gain * weights / weights.sum(), strict=True))
         slopes = [gains[b.term] * (b.values.to_dense().double().T @ solved[b.term].dual) for b in blocks]
         self.register_buffer("slopes", torch.cat(slopes).float())

@@ -29,7 +29,14 @@ from action_mlp.model.fingerprint import digest
 from action_mlp.recognizer import ActionRecognizer
 from action_mlp.visualize.presenting import present
 
-_TYPES = {"overwrite": bool, "refit": bool, "share_codebook": bool, "devices": int, "nodes": int}
+_TYPES: dict[str, Any] = {
+    "overwrite": bool,
+    "refit": bool,
+    "share_codebook": bool,
+    "devices": int,
+    "nodes": int,
+}
+_TYPES |= {"timelines": bool | None}
 _COUNTS_OR_NULL = ("fold", "job_cpus")
 # They say where and in what pieces the work is done, so a run may be resumed or merged across them.
 _PLACEMENT = ("out", "overwrite", "fold", *PLACING)
@@ -69,6 +76,7 @@ def train(config: DictConfig, out: Path, *, in_sweep: bool = False) -> dict[str,
             folder,
             refit=config.refit,
             share_codebook=config.share_codebook,
+            timelines=config.timelines,
             only_fold=config.fold,
             present=partial(present, logger=logger),
             ranks=Ranks(config.devices, config.nodes),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from action_mlp._util.errors import InputError
 from action_mlp.cli._labels import LABELS_HELP, add_label_arguments, label_settings
-from action_mlp.cli._shared import Commands, add_model_arguments, load_model
+from action_mlp.cli._shared import Commands, add_decline_argument, add_model_arguments, load_model
 from action_mlp.cli._timeline import add_timeline_arguments, apply_timeline_arguments
 
 
@@ -17,6 +17,7 @@ def add_to(commands: Commands) -> None:
     parser.add_argument("--cache", type=Path, help="the feature cache's folder")
     add_timeline_arguments(parser, "label whole recordings, and score that against a manifest's intervals")
     parser.add_argument("--threshold", type=float, default=0.0, help="for --timeline, as in predict")
+    add_decline_argument(parser)
     add_label_arguments(parser)
     parser.set_defaults(command=_run)
 
@@ -29,8 +30,8 @@ def _run(args: Namespace) -> None:
     from action_mlp.model.fingerprint import digest
     from action_mlp.visualize.presenting import present
 
-    if args.threshold and not args.timeline:
-        raise InputError("--threshold needs --timeline")
+    if (args.threshold or not args.decline) and not args.timeline:
+        raise InputError(f"{'--threshold' if args.threshold else '--no-decline'} needs --timeline")
     model = load_model(args, args.cache)
     apply_timeline_arguments(args, model)
     model.require_threshold(args.threshold)
@@ -38,6 +39,8 @@ def _run(args: Namespace) -> None:
     data = FolderDataModule(args.data, **label_settings(args))
     folder = RunFolder(args.out, overwrite=args.overwrite, how_to_overwrite="--overwrite", command=command)
     if args.timeline:
-        evaluate_timelines(model, data, folder, threshold=args.threshold)
+        evaluate_timelines(
+            model, data, folder, threshold=args.threshold, decline=args.decline, present=present
+        )
     else:
         evaluate(model, data, folder, present)

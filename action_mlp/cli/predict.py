@@ -2,7 +2,6 @@
 
 import logging
 from argparse import Namespace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,6 +39,7 @@ def add_to(commands: Commands) -> None:
     add_decline_argument(parser)
     add_rate_argument(parser)
     add_timeline_arguments(parser, "find the actions in long recordings, with their start and end times")
+    parser.add_argument("--scores", type=Path, help="with --timeline, a .csv file for the scores over time")
     parser.set_defaults(command=_run)
 
 
@@ -47,6 +47,9 @@ def _run(args: Namespace) -> None:
     require_free(
         args.output, (".json",) if args.json else (".csv", ".json", ".vtt"), overwrite=args.overwrite
     )
+    require_free(args.scores, (".csv",), overwrite=args.overwrite)
+    if args.scores and (not args.timeline or args.scores.resolve() == (args.output or Path()).resolve()):
+        raise InputError("--scores needs --timeline, and another file than --output")
     paths = given_videos(args.videos)
     if _format(args) == ".vtt" and not (args.timeline and len(paths) == 1):
         raise InputError(f"{args.output}: subtitles need --timeline and a single video")
@@ -80,11 +83,21 @@ def _label_clips(model: "ActionRecognizer", paths: list[Path], args: Namespace) 
 def _label_recordings(model: "ActionRecognizer", paths: list[Path], args: Namespace) -> int:
     """Returns how many are broken."""
     from action_mlp.timeline.formats import segments_csv, segments_json, segments_vtt
-    from action_mlp.timeline.labelling import label_files
+    from action_mlp.timeline.labelling import LabelledSegment, TimedScores, label_files
+    from action_mlp.timeline.score_table import scores_csv
 
-    timelines, broken = label_files(
-        partial(model.timeline, fps=args.fps, threshold=args.threshold), paths, model.work.workers
-    )
+    scores: dict[Path, list[TimedScores]] = {path: [] for path in paths}
+
+    def timeline(path: Path) -> list[LabelledSegment]:
+        keep = scores[path].append if args.scores else None
+        return model.timeline(
+            path, fps=args.fps, threshold=args.threshold, decline=args.decline, on_scores=keep
+        )
+
+    timelines, broken = label_files(timeline, list(scores), model.work.workers)
+    if timelines and args.scores:
+        steps = {listed_from(args.scores, path): scores[path] for path in timelines}
+        write_or_print(args.scores, scores_csv(steps, model.classes))
     listed = {listed_from(args.output, path): segments for path, segments in timelines.items()}
     if timelines and _format(args) == ".vtt":
         write_or_print(args.output, segments_vtt(timelines[paths[0]]))

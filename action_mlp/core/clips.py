@@ -1,7 +1,7 @@
 """Videos, in memory or on disk."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -77,6 +77,11 @@ class Segment:
     start: int = 0
     stop: int | None = None
     fps: float | None = None  # for a source that has no rate of its own: images, raw streams
+
+    @property
+    def whole(self) -> "Segment":
+        """All frames of its recording."""
+        return replace(self, start=0, stop=None)
 
     def __str__(self) -> str:
         whole = self.start == 0 and self.stop is None

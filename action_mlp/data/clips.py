@@ -15,6 +15,11 @@ class LabelledClip:
     test: bool = False  # set aside for testing by the data set or the user
     copy_of: Path | None = None  # another video of the data set with the very same bytes
     gap: bool = False  # nobody labelled it: it lies between the labelled intervals of a recording
+    others: Sequence[str] | None = None  # if behaviours overlap: those that it shows beside its label
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted([self.label, *(self.others or ())])
 
     @property
     def recording(self) -> Path:

@@ -13,6 +13,11 @@ from action_mlp.data.copies import leaking
 from action_mlp.data.groups import group_numbers
 
 
+def labelled_source(source: FeatureSource, clips: Sequence[LabelledClip]) -> LabelledSource:
+    sets = None if all(clip.others is None for clip in clips) else [clip.labels for clip in clips]
+    return LabelledSource(source, [clip.label for clip in clips], group_numbers(clips), sets)
+
+
 class FoldDataModule(LightningDataModule):
     """``train`` and ``test`` are the two sides, and can be read any number of times.
 
@@ -21,7 +26,7 @@ class FoldDataModule(LightningDataModule):
 
     def __init__(self, source: FeatureSource, clips: Sequence[LabelledClip], fold: Fold) -> None:
         super().__init__()
-        everything = LabelledSource(source, [clip.label for clip in clips], group_numbers(clips))
+        everything = labelled_source(source, clips)
         tested = {source.clips[i].content for i in fold.test}
         left_out = leaking(clips, fold) | {i for i in fold.train if source.clips[i].content in tested}
         if left_out and len(left_out) == len(fold.train):

@@ -34,6 +34,8 @@ class Codebook(Stage):
 
         def words_of(clips: Sequence[int]) -> tuple[Tensor, Tensor]:
             points = draw(clips, self.samples)
+            if not len(points):  # a still class
+                return points.float(), points.new_zeros(0, dtype=torch.int64)
             count = min(self.words, max(1, len(points) // DESCRIPTORS_PER_WORD))
             return self.cluster(points, count, torch.Generator().manual_seed(training.seed))
 

@@ -92,8 +92,8 @@ class FisherVectors(Encoder):
 
         def learn(name: str) -> Mixture:
             rows = torch.cat([sample[name] for sample in drawn])
-            if not len(rows):
-                raise InputError(f"no training clip has any {name} descriptor")
+            if not len(rows):  # every class is still
+                rows = rows.new_zeros(1, rows.shape[1])
             most = min(len(rows) // _ROWS_A_COMPONENT, _COMPONENTS_A_CLIP * len(drawn))
             components = max(1, min(self.components, most))
             generator = torch.Generator().manual_seed(training.seed)

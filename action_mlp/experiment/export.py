@@ -17,6 +17,7 @@ from action_mlp._util.files import replacing, write_text
 from action_mlp._util.text import as_text
 from action_mlp._util.threads import map_threads
 from action_mlp.cache.filling import fill_cache
+from action_mlp.cache.targets import warn_of
 from action_mlp.core.clips import Segment
 from action_mlp.core.features import Features
 from action_mlp.data.clips import LabelledClip
@@ -72,6 +73,7 @@ def export(model: ActionRecognizer, clips: Sequence[LabelledClip], folder: Path,
     readable, source = [i for i in range(len(clips)) if i not in filled.broken], filled.source
     if not readable:
         raise InputError("none of the videos could be read")
+    warn_of([videos[i] for i in readable], [clip.problem for clip in source.clips])
     if encoded:
         source = model.encodable(source)
     for old in (folder / INDEX, *(folder / ARRAYS).glob(f"{'[0-9]' * _DIGITS}.npz")):

@@ -71,21 +71,24 @@ def weighted_figures(rows: Rows, unit: np.ndarray, weights: np.ndarray) -> dict[
         ones = np.ones(chosen.sum(), np.float32)
         return sparse.csr_array((ones, (bins[chosen], unit[chosen])), (count, len(weights))) @ weights
 
-    classes, truth = np.unique(rows.label, return_inverse=True)
-    everything, known = np.ones(len(rows), bool), np.isin(rows.prediction, classes)
-    actual = totals(everything, truth, len(classes))
-    hits = totals(rows.label == rows.prediction, truth, len(classes))
-    claimed = totals(known, np.searchsorted(classes, rows.prediction), len(classes))
+    def total(chosen: np.ndarray) -> np.ndarray:
+        return totals(chosen, np.zeros(len(rows), int), 1)[0]
 
-    scores = np.where(np.isnan(rows.scores) | (rows.prediction == "")[:, None], -np.inf, rows.scores)
+    truth, claims, none = rows.members(rows.label), rows.members(rows.prediction), np.zeros(len(rows), bool)
+    actual = np.stack([total(own) for own in truth.values()])
+    hits = np.stack([total(own & claims.get(name, none)) for name, own in truth.items()])
+    claimed = np.stack([total(claims.get(name, none)) for name in truth])
+
+    unscored = none if rows.several else rows.prediction == ""
+    scores = np.where(np.isnan(rows.scores) | unscored[:, None], -np.inf, rows.scores)
     columns = dict(zip(rows.classes, scores.T, strict=True))
     precision_sums = np.zeros_like(actual)
-    for index, name in enumerate(classes):
+    for index, (name, members) in enumerate(truth.items()):
         # Precision only counts at the scores of the class's own clips, so all clips are binned by those.
         rank = -columns.get(name, np.full(len(rows), -np.inf))
-        steps = np.unique(rank[truth == index])
+        steps = np.unique(rank[members])
         bins = np.searchsorted(steps, rank)
-        own, seen = totals(truth == index, bins, len(steps)), totals(bins < len(steps), bins, len(steps))
+        own, seen = totals(members, bins, len(steps)), totals(bins < len(steps), bins, len(steps))
         precision_sums[index] = (own * own.cumsum(0) / seen.cumsum(0).clip(min=1)).sum(0)
 
     def class_mean(above: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -93,7 +96,7 @@ def weighted_figures(rows: Rows, unit: np.ndarray, weights: np.ndarray) -> dict[
 
     recall = class_mean(hits, actual)
     return {
-        "accuracy": hits.sum(0, dtype=float) / actual.sum(0),
+        "accuracy": total(rows.label == rows.prediction).astype(float) / total(~none),
         "mean_class_accuracy": recall,
         "precision": class_mean(hits, claimed),
         "recall": recall,

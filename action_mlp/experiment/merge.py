@@ -36,6 +36,7 @@ def merge(
     merged = replace(
         results,
         tested=[row for part in parts.values() for row in part.tested],
+        timelines=[one for part in parts.values() for one in part.timelines],
         train_sizes={fold: size for part in parts.values() for fold, size in part.train_sizes.items()},
         facts=results.facts | {"fold": None, "seconds": dict(seconds), "clips": clips},
     )

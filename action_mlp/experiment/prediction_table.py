@@ -26,6 +26,18 @@ def prediction_csv(
     for i, (path, prediction) in enumerate(zip(paths, predictions, strict=True)):
         known = prediction.scores if prediction.readable else {}
         scores = [f"{known[name]:.6f}" if name in known else "" for name in classes]
+        label = prediction.label if prediction.chosen is None else joined_labels(prediction.labels)
         more = [as_text(column[i]) for column in extra.values()]
-        table.writerow([as_text(path), as_text(prediction.label), *scores, *more, as_text(prediction.reason)])
+        table.writerow([as_text(path), as_text(label), *scores, *more, as_text(prediction.reason)])
     return text.getvalue()
+
+
+def joined_labels(labels: Sequence[Label]) -> str:
+    """Several labels in one cell, in order, with ``|`` between them. A name that holds one is quoted."""
+    text = io.StringIO()
+    csv.writer(text, delimiter="|").writerow(sorted(map(str, labels)))
+    return text.getvalue().removesuffix("\r\n")
+
+
+def split_labels(cell: str) -> list[str]:
+    return next(csv.reader([cell], delimiter="|"))

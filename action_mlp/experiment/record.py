@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,12 @@ import numpy as np
 import yaml
 
 from action_mlp._util.errors import InputError
+from action_mlp._util.text import from_text
 from action_mlp.core.clips import Segment
 from action_mlp.experiment.metrics import HEADLINE
-from action_mlp.experiment.run_folder import CONFIG, METRICS, PREDICTIONS
-
-_GUARD = re.compile(r"^'(?=\s*[=+@-]|[\t\r])")  # what keeps a spreadsheet from running a name
+from action_mlp.experiment.prediction_table import split_labels
+from action_mlp.experiment.run_folder import CONFIG, METRICS, PREDICTIONS, TIMELINES
+from action_mlp.experiment.tested_timelines import TestedTimeline
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Rows:
     fold: np.ndarray
     group: np.ndarray
     note: np.ndarray
+    several: bool = False  # whether a label or a prediction may list several classes
 
     def __len__(self) -> int:
         return len(self.path)
@@ -39,6 +41,14 @@ class Rows:
     def files(self) -> list[str]:
         """The paths, alike whether a run was given them relative or absolute."""
         return [str(Path(path).resolve()) for path in self.path.tolist()]
+
+    def members(self, column: np.ndarray) -> dict[str, np.ndarray]:
+        """For each class in ``label`` or ``prediction``, whether each clip has it."""
+        found: dict[str, np.ndarray] = {}
+        for cell in filter(None, np.unique(column).tolist()):
+            for name in split_labels(cell) if self.several else [cell]:
+                found[name] = found.get(name, False) | (column == cell)
+        return found
 
     def video(self, row: int) -> Segment:
         text = str(self.path[row])
@@ -60,6 +70,13 @@ class Run:
         """The headline figures over all tested clips, even where the protocol averages its folds."""
         return {name: self.metrics.get("pooled", self.metrics)[name] for name in HEADLINE}
 
+    @cached_property
+    def timelines(self) -> list[TestedTimeline]:
+        """In the order of the metrics' ``per_recording``."""
+        path = self.folder / TIMELINES
+        stored = json.loads(path.read_text(encoding="utf-8")) if path.exists() else []
+        return [TestedTimeline.from_fields(one) for one in stored]
+
 
 def read_run(folder: Path) -> Run:
     if not (folder / METRICS).is_file():
@@ -67,9 +84,13 @@ def read_run(folder: Path) -> Run:
     try:
         metrics = json.loads((folder / METRICS).read_text(encoding="utf-8"))
         text = (folder / CONFIG).read_text(encoding="utf-8") if (folder / CONFIG).exists() else ""
+        if "frame_accuracy" in metrics:  # an evaluation of timelines, which tests no clips
+            metrics = dict.fromkeys(HEADLINE) | metrics | {"timelines": metrics}
+            return Run(folder, metrics, Rows([], np.zeros((0, 0)), *np.zeros((6, 0), str)), "", {})
         if missing := [name for name in HEADLINE if name not in metrics]:
             raise ValueError(f"{METRICS} lacks {missing[0]}")
-        return Run(folder, metrics, _read_rows(folder / PREDICTIONS), text, dict(yaml.safe_load(text) or {}))
+        rows = replace(_read_rows(folder / PREDICTIONS), several=bool(metrics.get("several_labels")))
+        return Run(folder, metrics, rows, text, dict(yaml.safe_load(text) or {}))
     except (ValueError, TypeError, csv.Error, yaml.YAMLError) as error:
         raise InputError(f"{folder}: cannot be read as a run ({' '.join(str(error).split())})") from error
 
@@ -83,10 +104,10 @@ def _read_rows(path: Path) -> Rows:
 
     def column(name: str) -> np.ndarray:
         at = header.index(name) if name in header else None
-        return np.array(["" if at is None else _GUARD.sub("", line[at]) for line in lines], dtype=str)
+        return np.array(["" if at is None else from_text(line[at]) for line in lines], dtype=str)
 
     shadowed = {f"score:{name}": name for name in header}
-    classes = [shadowed.get(name) or _GUARD.sub("", name) for name in header[scored]]
+    classes = [shadowed.get(name) or from_text(name) for name in header[scored]]
     scores = np.array([[float(cell or "nan") for cell in line[scored]] for line in lines])
     texts = map(column, ("path", "label", "prediction", "fold", "group", "note"))
     return Rows(classes, scores.reshape(len(lines), len(classes)), *texts)

@@ -10,6 +10,7 @@ from typing import Any
 from action_mlp.core.clips import Label, Segment
 from action_mlp.data.clips import LabelledClip
 from action_mlp.experiment.metrics import HEADLINE, averaged, score
+from action_mlp.experiment.tested_timelines import TestedTimeline, score_timelines
 from action_mlp.model.decision import Prediction
 
 
@@ -26,13 +27,17 @@ class Tested:
     ) -> "Tested":
         """A declined clip is scored by its best class, and keeps the reason as a note."""
         scores: dict[Label, float] = {str(name): value for name, value in prediction.scores.items()}
-        label = max(scores, key=scores.__getitem__) if prediction.declined else prediction.label
-        named = replace(prediction, label=None if label is None else str(label), scores=scores)
+        chosen = None if prediction.chosen is None else [str(name) for name in prediction.chosen]
+        if chosen is not None:
+            label: Label | None = chosen[0] if chosen else None
+        else:
+            label = max(scores, key=scores.__getitem__) if prediction.declined else prediction.label
+        named = replace(prediction, label=None if label is None else str(label), scores=scores, chosen=chosen)
         return Tested(clip, named, fold, None if scene_label is None else str(scene_label))
 
 
 def score_rows(rows: Sequence[Tested]) -> dict[str, Any]:
-    return score([row.clip.label for row in rows], [row.prediction for row in rows])
+    return score([row.clip.labels for row in rows], [row.prediction for row in rows])
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Results:
     train_sizes: dict[str, int]  # by the name of each fold that was run
     averages_folds: bool
     facts: dict[str, Any]  # the rest of the metrics
+    timelines: Sequence[TestedTimeline] = ()
 
     def metrics(self) -> dict[str, Any]:
         per_fold = []
@@ -52,19 +58,28 @@ class Results:
         metrics = score_rows(self.tested) if self.tested else dict.fromkeys(HEADLINE)
         if self.averages_folds:
             metrics |= {"pooled": {name: metrics[name] for name in HEADLINE}, **averaged(per_fold)}
+        metrics["several_labels"] = any(row.clip.others is not None for row in self.tested)
         metrics["declined"] = _share([row.prediction.declined for row in self.tested])
         metrics["scene_only_accuracy"] = _share(
-            [row.scene_label == row.clip.label for row in self.tested if row.scene_label is not None]
+            [
+                row.scene_label == row.clip.label
+                for row in self.tested
+                if row.scene_label is not None and row.clip.others is None
+            ]
         )
+        if self.timelines:
+            metrics["timelines"] = score_timelines(self.timelines, several=metrics["several_labels"])
         return metrics | {"per_fold": per_fold} | self.facts
 
     def to_json(self) -> str:
         """Exact, unlike the table of predictions, whose scores are rounded."""
-        return json.dumps(vars(self) | {"tested": [asdict(row) for row in self.tested]}, default=str)
+        rows = {name: [asdict(row) for row in getattr(self, name)] for name in ("tested", "timelines")}
+        return json.dumps(vars(self) | rows, default=str)
 
     @staticmethod
     def from_json(text: str) -> "Results":
         fields = json.loads(text)
+        fields["timelines"] = [TestedTimeline.from_fields(one) for one in fields.get("timelines", ())]
         return Results(**fields | {"tested": [_tested(**row) for row in fields["tested"]]})
 
 

@@ -10,15 +10,19 @@ from typing import Any
 from action_mlp._util.errors import InputError
 from action_mlp._util.timing import Stopwatch
 from action_mlp.cache.filling import fill_cache
-from action_mlp.cache.source import FeatureSource
+from action_mlp.cache.source import FeatureSource, LabelledSource
+from action_mlp.cache.targets import still_classes, training_problems, warn_of
 from action_mlp.data.clips import Fold, LabelledClip
-from action_mlp.data.fold_module import FoldDataModule
+from action_mlp.data.fold_module import FoldDataModule, labelled_source
 from action_mlp.data.modules import ClipDataModule
+from action_mlp.data.overlaps import behaviours_overlap, with_overlaps
 from action_mlp.data.protocols import Official, Protocol
 from action_mlp.experiment.ranks import Ranks
 from action_mlp.experiment.results import Results, Tested, score_rows
 from action_mlp.experiment.run_folder import RunFolder
 from action_mlp.experiment.scene_only import SceneOnly
+from action_mlp.experiment.tested_timelines import TestedTimeline
+from action_mlp.experiment.timeline_folds import TimelineFolds, has_intervals
 from action_mlp.experiment.trained import Trained
 from action_mlp.model.fingerprint import digest, recipe_digest
 from action_mlp.recognizer import ActionRecognizer
@@ -30,6 +34,7 @@ log = logging.getLogger(__name__)
 class _Extracted:
     clips: list[LabelledClip]  # those that could be read
     source: FeatureSource
+    problems: list[str | None]  # why each cannot be used, if so
     summary: dict[str, Any]
 
 
@@ -41,6 +46,7 @@ def run_experiment(
     *,
     refit: bool = True,
     share_codebook: bool = False,
+    timelines: bool | None = None,
     only_fold: int | None = None,
     ranks: Ranks | None = None,
     config_yaml: str = "",
@@ -51,6 +57,7 @@ def run_experiment(
     Returns the metrics, or ``None`` in a process that only helps to extract.
 
     Args:
+        timelines: Whether timelines are trained and tested too. By default, if the labels are intervals.
         only_fold: Run just the fold at this place, for a later merge. Only fold 0 refits.
         ranks: The processes that share the extraction.
         present: Is given the folder, once the results are in it, and ``trained``.
@@ -59,14 +66,22 @@ def run_experiment(
     data.setup()
     chosen = data.resolve(protocol)
     _announce(data, chosen)
-    planned = _picked(chosen.split(data.clips, model.work.seed), only_fold)  # refuses before the long work
-    refitted = sum(not clip.test for clip in data.clips) * refit
+    given = data.clips
+    if behaviours_overlap(given, data.background_label):
+        log.info("Some behaviours happen at once, so each class gets a decision of its own")
+        given = with_overlaps(given, data.background_label)
+    planned = _picked(chosen.split(given, model.work.seed), only_fold)  # refuses before the long work
+    refitted = sum(not clip.test for clip in given) * refit
     model.chain.require_room(max([refitted, *(len(fold.train) for fold in planned)]))
     with stopwatch.timing("extract"):
-        by_ranks = (ranks or Ranks()).fill(model, [clip.video for clip in data.clips])
+        by_ranks = (ranks or Ranks()).fill(model, [clip.video for clip in given])
     if by_ranks is None:
         return None
-    extracted = _extract(model, data.clips, stopwatch)
+
+    def unlearnable(labelled: LabelledSource) -> list[str | None]:
+        return training_problems(labelled, still_classes(labelled, model.encoder, data.background_label))
+
+    extracted = _extract(model, given, stopwatch, unlearnable)
     extracted.summary["clips"]["extracted"] += by_ranks
     clips, source = extracted.clips, extracted.source
     folds = chosen.split(clips, model.work.seed)
@@ -82,19 +97,32 @@ def run_experiment(
         else None
     )
 
+    recordings, bands = None, list[TestedTimeline]()
+    if has_intervals(data) if timelines is None else timelines:
+        with stopwatch.timing("extract"):
+            recordings = TimelineFolds(model, data, {clip.video for clip in clips})
+        extracted.summary["clips"]["extracted_parts"] = recordings.extracted
+
+    def fit(sides: FoldDataModule, fold: Fold, shared: FeatureSource | None) -> None:
+        model.fit_features(sides.train, background=data.background_label, shared=shared, stopwatch=stopwatch)
+        if recordings:
+            with stopwatch.timing("fit_timeline"):
+                recordings.fit({clips[i].video for i in fold.train} - {copy.video for copy in sides.copies})
+
     tested: list[Tested] = []
     train_sizes, scene = {}, SceneOnly(source if folds else source[:0])
     for fold in _picked(folds, only_fold):
-        sides = _sides(source, clips, fold)
-        model.fit_features(sides.train, background=data.background_label, shared=shared, stopwatch=stopwatch)
+        sides = _sides(source, clips, fold, extracted.problems)
+        fit(sides, fold, shared)
         with stopwatch.timing("test"):
+            bands += recordings.test({clips[i].video for i in fold.test}, fold.name) if recordings else []
             predictions = model.predict_features(sides.test.features)
             by_scene = scene.labels(sides.train, sides.test.features)
         rows = [
             Tested.of(clips[i], prediction, fold.name, label)
             for i, prediction, label in zip(fold.test, predictions, by_scene, strict=True)
         ]
-        train_sizes[fold.name] = sum(not clip.problem for clip in sides.train.features.clips)
+        train_sizes[fold.name] = unlearnable(sides.train).count(None)
         log.info(
             "Fold %s: accuracy %.1f%% on %d clips", fold.name, 100 * score_rows(rows)["accuracy"], len(rows)
         )
@@ -103,9 +131,9 @@ def run_experiment(
     refit = refit and not only_fold
     if refit:
         train, test = ([i for i, clip in enumerate(clips) if clip.test == side] for side in (False, True))
-        training = FoldDataModule(source, clips, Fold("all", train, test)).train
-        model.fit_features(training, background=data.background_label, stopwatch=stopwatch)
-        trained = Trained.of(model, training, source, clips)
+        sides = FoldDataModule(source, clips, everything := Fold("all", train, test))
+        fit(sides, everything, None)
+        trained = Trained.of(model, sides.train, source, clips)
 
     facts: dict[str, Any] = {
         "protocol": chosen.name,
@@ -114,7 +142,7 @@ def run_experiment(
     }
     facts |= {**extracted.summary, "seconds": stopwatch.seconds, **identity}
     averages = isinstance(protocol, Official) and data.averages_folds
-    results = Results(tested, data.classes, train_sizes, averages, facts)
+    results = Results(tested, data.classes, train_sizes, averages, facts, bands)
     return folder.write(
         results,
         config_yaml=config_yaml,
@@ -146,7 +174,13 @@ def evaluate(
     """Test a fitted model on :func:`clips_to_test`."""
     stopwatch = Stopwatch()
     clips, classes = clips_to_test(model, data), [str(name) for name in model.classes]
-    extracted, known = _extract(model, clips, stopwatch), set(model.trained_on)
+    if model.chain.several:
+        clips = with_overlaps(clips, data.background_label)
+
+    def obstacles(labelled: LabelledSource) -> list[str | None]:
+        return [model.chain.obstacle(clip.problem) for clip in labelled.features.clips]
+
+    extracted, known = _extract(model, clips, stopwatch, obstacles), set(model.trained_on)
     seen = extracted.summary["clips"]["trained_on"] = sum(
         clip.mark in known for clip in extracted.source.clips
     )
@@ -173,7 +207,7 @@ def _picked(folds: list[Fold], index: int | None) -> list[Fold]:
 def _fingerprint(model: ActionRecognizer, extracted: _Extracted, folds: list[Fold], command: str) -> str:
     """The same for runs of the same stages and settings on the same clips and folds."""
     stages = [recipe_digest(stage) for stage in (model.encoder, model.classifier)]
-    clips = [(str(clip.video), clip.label, clip.group, clip.test) for clip in extracted.clips]
+    clips = [(str(clip.video), clip.labels, clip.group, clip.test) for clip in extracted.clips]
     return digest(command, stages, extracted.source.digest(), clips, [astuple(fold) for fold in folds])
 
 
@@ -190,33 +224,42 @@ def _announce(data: ClipDataModule, protocol: Protocol) -> None:
         )
 
 
-def _extract(model: ActionRecognizer, clips: list[LabelledClip], stopwatch: Stopwatch) -> _Extracted:
+def _extract(
+    model: ActionRecognizer,
+    clips: list[LabelledClip],
+    stopwatch: Stopwatch,
+    problems_of: Callable[[LabelledSource], list[str | None]],
+) -> _Extracted:
     with stopwatch.timing("extract"):
         videos = [clip.video for clip in clips]
         filled = fill_cache(model.extraction, videos, model.work, model.device)
     readable = [clip for i, clip in enumerate(clips) if i not in filled.broken]
     if not readable:
         raise InputError("none of the videos could be read")
+    problems = problems_of(labelled_source(filled.source, readable))
     # A still gap is no example of other movement, and no mistake either: it gets no label, as it should.
-    kept = [i for i, clip in enumerate(readable) if not (clip.gap and filled.source.clips[i].problem)]
-    still_gaps = len(readable) - len(kept)
-    readable, source = [readable[i] for i in kept], filled.source.subset(kept)
+    kept = [i for i, clip in enumerate(readable) if not (clip.gap and problems[i])]
+    still_gaps, source = len(readable) - len(kept), filled.source.subset(kept)
+    readable, problems = [readable[i] for i in kept], [problems[i] for i in kept]
+    warn_of([clip.video for clip in readable], problems)
     skipped = [
         {"path": str(videos[i]), "reason": why, "broken": True} for i, why in sorted(filled.broken.items())
     ]
     skipped += [
-        {"path": str(clip.video), "reason": cached.problem, "broken": False}
-        for clip, cached in zip(readable, source.clips, strict=True)
-        if cached.problem
+        {"path": str(clip.video), "reason": problem, "broken": False}
+        for clip, problem in zip(readable, problems, strict=True)
+        if problem
     ]
     counts = {"total": len(clips) - still_gaps, "extracted": filled.extracted, "broken": len(filled.broken)}
     counts["without_motion"] = len(skipped) - len(filled.broken)
-    return _Extracted(readable, source, {"clips": counts, "skipped": skipped})
+    return _Extracted(readable, source, problems, {"clips": counts, "skipped": skipped})
 
 
-def _sides(source: FeatureSource, clips: list[LabelledClip], fold: Fold) -> FoldDataModule:
+def _sides(
+    source: FeatureSource, clips: list[LabelledClip], fold: Fold, problems: list[str | None]
+) -> FoldDataModule:
     sides = FoldDataModule(source, clips, fold)
-    if len(left := {clips[i].label for i in fold.train if not source.clips[i].problem}) < 2:
+    if len(left := {label for i in fold.train if not problems[i] for label in clips[i].labels}) < 2:
         raise InputError(
             f"fold {fold.name} must train on two classes, but its readable clips with usable motion have "
             f"only {sorted(left)}; add clips, or train without testing with protocol=none"

@@ -4,8 +4,9 @@ import json
 import logging
 import os
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,17 @@ from filelock import FileLock
 
 from action_mlp._util.errors import InputError
 from action_mlp._util.files import remove_partials, replacing_together, write_text
-from action_mlp.experiment.prediction_table import prediction_csv
+from action_mlp.experiment.prediction_table import joined_labels, prediction_csv
 from action_mlp.experiment.results import Results
+from action_mlp.experiment.tested_timelines import TestedTimeline, timelines_json
+from action_mlp.timeline.formats import segments_csv
+from action_mlp.timeline.labelling import LabelledSegment
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 MODEL, METRICS, PREDICTIONS, CONFIG = "model.safetensors", "metrics.json", "predictions.csv", "config.yaml"
-FOLD, REPORT, SEGMENTS = "fold.json", "report.html", "segments.csv"
+FOLD, REPORT, SEGMENTS, TIMELINES = "fold.json", "report.html", "segments.csv", "timelines.json"
 
 _UNFINISHED = ".unfinished"  # holds the command whose files are being written
 _LOCK = ".action_mlp.lock"
@@ -79,25 +83,34 @@ class RunFolder:
         ``then`` adds to the folder once the results are in it. Until it returns, the run is unfinished.
         """
         metrics, tested = results.metrics(), results.tested
-        extra = {"label": [row.clip.label for row in tested], "fold": [row.fold for row in tested]}
+        labels = [
+            row.clip.label if row.clip.others is None else joined_labels(row.clip.labels) for row in tested
+        ]
+        extra = {"label": labels, "fold": [row.fold for row in tested]}
         extra["group"] = [row.clip.group or "" for row in tested]
-        paths, predictions = [row.clip.video for row in tested], [row.prediction for row in tested]
+        paths = [replace(row.clip.video, path=row.clip.video.path.absolute()) for row in tested]
+        predictions = [row.prediction for row in tested]
         with self._writing(metrics, () if config_yaml is None else (CONFIG, MODEL), then) as staged:
             if config_yaml is not None:
                 write_text(staged / CONFIG, config_yaml)
                 if save_model:
                     save_model(staged / MODEL)
+            if results.timelines:
+                _write_timelines(staged, results.timelines)
             if metrics.get("fold"):
                 write_text(staged / FOLD, results.to_json())
             write_text(staged / PREDICTIONS, prediction_csv(paths, predictions, results.classes, extra))
         return metrics
 
     def write_timelines(
-        self, metrics: dict[str, Any], segments_csv: str, then: Callable[[Path], None] | None = None
+        self,
+        metrics: dict[str, Any],
+        timelines: Sequence[TestedTimeline],
+        then: Callable[[Path], None] | None = None,
     ) -> None:
         """Write an evaluation of timelines."""
         with self._writing(metrics, (), then) as staged:
-            write_text(staged / SEGMENTS, segments_csv)
+            _write_timelines(staged, timelines)
 
     @contextmanager
     def _writing(
@@ -107,7 +120,7 @@ class RunFolder:
         with self._claimed():
             if (self.path / _UNFINISHED).exists():
                 remove_partials(self.path)
-            names = (_UNFINISHED, *of_training, FOLD, REPORT, SEGMENTS, PREDICTIONS, METRICS)
+            names = (_UNFINISHED, *of_training, FOLD, REPORT, SEGMENTS, TIMELINES, PREDICTIONS, METRICS)
             with replacing_together(self.path, names) as staged:
                 yield staged
                 write_text(staged / _UNFINISHED, self.command)
@@ -157,3 +170,11 @@ class RunFolder:
                 lock.unlink(missing_ok=True)
                 if new:
                     self.path.rmdir()  # if nothing could be written
+
+
+def _write_timelines(folder: Path, timelines: Sequence[TestedTimeline]) -> None:
+    found: dict[Path, list[LabelledSegment]] = {}
+    for one in timelines:  # a recording that holds several groups is tested in several folds
+        found.setdefault(Path(one.path).absolute(), []).extend(one.found)
+    write_text(folder / SEGMENTS, segments_csv(found))
+    write_text(folder / TIMELINES, timelines_json(timelines))

@@ -31,11 +31,13 @@ class Summary:
     method: str  # a sentence on how the intervals were made
     notes: Sequence[str] = ()
     warning: str | None = None
+    timelines: str | None = None  # a sentence on their figures
 
     @staticmethod
     def of(run: Run) -> "Summary":
         if not len(run.rows):
-            return Summary([], "No clips were tested, so there are no scores.")
+            untested = "" if "timelines" in run.metrics else "No clips were tested, so there are no scores."
+            return Summary([], untested, timelines=_timelines(run))
         drawn = bootstrap(run.rows)
         found, averaged = intervals(run.rows, drawn), "pooled" in run.metrics
         figures = [
@@ -45,7 +47,13 @@ class Summary:
         method = f"{CONFIDENCE:.0%} intervals by bootstrap over {drawn.units:,} {drawn.unit}"
         if drawn.units < 2:
             method = f"an interval needs at least two {drawn.unit}"
-        return Summary(figures, f"{len(run.rows):,} test clips; {method}.", list(_notes(run)), _warning(run))
+        return Summary(
+            figures,
+            f"{len(run.rows):,} test clips; {method}.",
+            list(_notes(run)),
+            _warning(run),
+            _timelines(run),
+        )
 
     def text(self) -> str:
         rows = [
@@ -53,10 +61,14 @@ class Summary:
             + ([] if f.fold_mean is None else [f"mean over folds {percent(f.fold_mean)}"])
             for f in self.figures
         ]
-        return "\n".join([*text_table(rows), self.method, *self.notes, *filter(None, [self.warning])])
+        return "\n".join(
+            filter(None, [*text_table(rows), self.method, *self.notes, self.warning, self.timelines])
+        )
 
 
 def _notes(run: Run) -> Iterator[str]:
+    if run.rows.several:
+        yield "Behaviours overlap, so accuracy counts a clip only with all its labels and no other."
     if declined := run.metrics.get("declined"):
         yield (
             f"The model would decline {declined:.1%} of them as unlike its training clips; "
@@ -64,6 +76,17 @@ def _notes(run: Run) -> Iterator[str]:
         )
     if (scene_only := run.metrics.get("scene_only_accuracy")) is not None:
         yield f"From what does not move, {scene_only:.1%} of them can be labelled rightly."
+
+
+def _timelines(run: Run) -> str | None:
+    if not (scores := run.metrics.get("timelines")):
+        return None
+    loose, half = (percent(scores["by_overlap"][overlap]["f1"]) for overlap in ("0.1", "0.5"))
+    return (
+        f"Timelines: frame accuracy {percent(scores['frame_accuracy'])}; bout F1 {loose} at a tenth's "
+        f"overlap and {half} at half; {scores['found_segments']} bouts found, "
+        f"{scores['true_segments']} labelled."
+    )
 
 
 def _warning(run: Run) -> str | None:

@@ -3,32 +3,41 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
-from functools import partial
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from action_mlp._util.errors import InputError
 from action_mlp._util.timing import Stopwatch
 from action_mlp.cache.filling import marks_of
+from action_mlp.core.clips import Segment
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.modules import ClipDataModule
 from action_mlp.experiment.run import clips_to_test
 from action_mlp.experiment.run_folder import RunFolder
+from action_mlp.experiment.tested_timelines import TestedTimeline, score_timelines
 from action_mlp.io.video import frame_edges
 from action_mlp.recognizer import ActionRecognizer
-from action_mlp.timeline.formats import segments_csv
-from action_mlp.timeline.labelling import label_files
-from action_mlp.timeline.metrics import Comparison, Interval, timeline_metrics
+from action_mlp.timeline.labelling import LabelledSegment, label_files
+from action_mlp.timeline.metrics import mask_of, spans_of
 
 log = logging.getLogger(__name__)
 
 
 def evaluate_timelines(
-    model: ActionRecognizer, data: ClipDataModule, folder: RunFolder, *, threshold: float = 0.0
+    model: ActionRecognizer,
+    data: ClipDataModule,
+    folder: RunFolder,
+    *,
+    threshold: float = 0.0,
+    decline: bool = True,
+    present: Callable[[Path], None] | None = None,
 ) -> dict[str, Any]:
-    """Label the recordings set aside for testing or, if there are none, all. Gaps should stay unlabelled."""
+    """Label the recordings set aside for testing or, if there are none, all.
+
+    Gaps should stay unlabelled. If the labels say which spans were reviewed, only those gaps are scored.
+    """
     stopwatch, settings = Stopwatch(), model.timeline_settings
     recordings = defaultdict(list)
     for clip in clips_to_test(model, data):
@@ -37,41 +46,51 @@ def evaluate_timelines(
     training = [clip for clip in data.clips if has_split and not clip.test]
     scored = {path: _scored_frames(clips, training) for path, clips in recordings.items()}
     seen = _trained_on(model, recordings, training)
+
+    def timeline(path: Path) -> list[LabelledSegment]:
+        return model.timeline(recordings[path][0].video.whole, threshold=threshold, decline=decline)
+
     with stopwatch.timing("test"):
-        timelines, broken = label_files(
-            partial(model.timeline, threshold=threshold), list(recordings), model.work.workers
-        )
+        timelines, broken = label_files(timeline, list(recordings), model.work.workers)
     if not timelines:
         raise InputError("none of the videos could be read")
-    background = None if settings.background is None else str(settings.background)
-    comparisons = {}
-    for path, segments in timelines.items():
-        count = len(frame_edges(path)) - 1
-        actions = [clip for clip in recordings[path] if clip.label != background]
-        comparisons[path] = Comparison(
-            [Interval(clip.label, clip.video.start, clip.video.stop or count) for clip in actions],
-            [Interval(str(found.label), found.start_frame, found.stop_frame) for found in segments],
-            range(count)[scored[path]],
-        )
-    metrics = timeline_metrics(list(comparisons.values()))
-    metrics |= {
-        "per_recording": [
-            {"path": str(path), **timeline_metrics([one])} for path, one in comparisons.items()
-        ],
+    backgrounds = {str(name) for name in (settings.background, data.background_label) if name is not None}
+    tested = [
+        _tested(recordings[path], found, scored[path], data.reviewed, backgrounds)
+        for path, found in timelines.items()
+    ]
+    metrics = score_timelines(tested, several=model.chain.several) | {
         "recordings": {"total": len(recordings), "trained_on": seen},
         "timeline": asdict(settings) | {"threshold": threshold},
         "skipped": [{"path": str(path), "reason": why, "broken": True} for path, why in broken.items()],
         "seconds": stopwatch.seconds,
     }
-    folder.write_timelines(metrics, segments_csv({path.absolute(): own for path, own in timelines.items()}))
-    log.info(
-        "Frame accuracy %.1f%%; segment F1 at half overlap %.3f, with %d segments found and %d labelled",
-        100 * metrics["frame_accuracy"],
-        metrics["segment_f1"] or 0,
-        metrics["found_segments"],
-        metrics["true_segments"],
-    )
+    folder.write_timelines(metrics, tested, present)
     return metrics
+
+
+def _tested(
+    clips: Sequence[LabelledClip],
+    found: list[LabelledSegment],
+    tested: slice,
+    reviewed: Sequence[Segment],
+    backgrounds: Collection[str],
+) -> TestedTimeline:
+    video = clips[0].video
+    edges_s = frame_edges(video.path, video.fps)
+    count = len(edges_s) - 1
+
+    def segment(label: str, start: int, stop: int | None) -> LabelledSegment:
+        start, stop = min(start, count), min(stop or count, count)
+        return LabelledSegment(label, edges_s[start], edges_s[stop], 1.0, start, stop)
+
+    scored = mask_of([tested.indices(count)[:2]], count)
+    if reviewed:
+        known = [*(clip.video for clip in clips), *(span for span in reviewed if span.path == video.path)]
+        scored &= mask_of(((span.start, span.stop or count) for span in known), count)
+    truth = [segment(c.label, c.video.start, c.video.stop) for c in clips if c.label not in backgrounds]
+    spans = [segment("", *span) for span in spans_of(scored).tolist()]
+    return TestedTimeline(str(video.path), "test", edges_s[-1], truth, found, spans)
 
 
 def _trained_on(
@@ -83,7 +102,7 @@ def _trained_on(
     known, split = set(model.trained_on), {clip.recording for clip in training}
     seen = 0
     for clips in recordings.values():
-        whole = [] if clips[0].recording in split else [replace(clips[0].video, start=0, stop=None)]
+        whole = [] if clips[0].recording in split else [clips[0].video.whole]
         seen += not known.isdisjoint(marks_of([*whole, *(clip.video for clip in clips)]))
     if seen:
         log.warning(

@@ -22,11 +22,13 @@ class Prediction:
     reason: str | None = None
     readable: bool = True  # false if the video itself is broken
     declined: bool = False  # true if it was scored, but is unlike the training clips
+    # Only if classes can happen at once: those that reach their own thresholds, even if it was declined.
+    chosen: Sequence[Label] | None = None
 
     @property
     def labels(self) -> list[Label]:
         """All that happens in the video, the best first."""
-        return [] if self.label is None else [self.label]
+        return [] if self.label is None else list(self.chosen or [self.label])
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,22 @@ class Scored:
     scores: Tensor  # (B, classes); equal where a clip has a problem
     problems: Sequence[str | None]  # why a clip cannot be classified, if so
     doubts: Sequence[str | None]  # why it is unlike the training clips, if so, and if that was asked
+    thresholds: Tensor | None = None  # (classes,) if classes can happen at once: the score that each needs
 
 
 class Decision(Stage):
-    """Picks the best class.
+    """Picks the best class or, if classes can happen at once, all that reach their thresholds.
 
     Args:
         familiarity: Declines clips that are unlike the training clips. Without it, none is declined.
     """
 
+    still: Tensor | None  # (classes,) those that a motionless clip may be of, if there are any
+
     def __init__(self, *, familiarity: Familiarity | None = None) -> None:
         super().__init__()
         self.familiarity = familiarity
+        self.register_buffer("still", None)
 
     def forward(self, logits: Tensor, *, calibrated: bool) -> Tensor:
         """``(B, classes)`` scores: probabilities if the logits are calibrated, and else the logits."""
@@ -59,11 +65,14 @@ class Decision(Stage):
         """A clip in which no class reaches ``threshold`` is unknown."""
         predictions = []
         for row, problem, doubt in zip(scored.scores.tolist(), scored.problems, scored.doubts, strict=True):
-            best, reason = max(row), problem or doubt
+            scores, best, reason = dict(zip(classes, row, strict=True)), max(row), problem or doubt
+            ranked, chosen = sorted(classes, key=lambda name: -scores[name]), None
             if threshold and not reason and best < threshold:
                 reason = f"unknown: the best probability is {best:.3f}, under {threshold:g}"
-            label = None if reason else classes[row.index(best)]
-            predictions.append(
-                Prediction(label, dict(zip(classes, row, strict=True)), reason, declined=bool(doubt))
-            )
+            if scored.thresholds is not None:
+                needed = dict(zip(classes, scored.thresholds.clamp(min=threshold).tolist(), strict=True))
+                ranked = chosen = [name for name in ranked if scores[name] >= needed[name]]
+                reason = reason or (None if chosen else "no class reaches its threshold")
+            label = None if reason else ranked[0]
+            predictions.append(Prediction(label, scores, reason, declined=bool(doubt), chosen=chosen))
         return predictions

@@ -6,10 +6,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from action_mlp._util.errors import InputError
 from action_mlp._util.own_modules import find_modules_in
 from action_mlp._util.tensor_files import UnreadableError, read_tensors, write_tensors
 from action_mlp.classify.base import Classifier
+from action_mlp.classify.one_each import OneEach
 from action_mlp.core.clips import Label
 from action_mlp.encode.base import Encoder
 from action_mlp.extract.extraction import Extraction
@@ -18,11 +22,13 @@ from action_mlp.model.decision import Decision
 from action_mlp.model.fingerprint import digest, tensors_digest
 from action_mlp.model.stage_table import describe, is_built_in, rebuild
 from action_mlp.model.timeline_settings import TimelineSettings
+from action_mlp.model.trained_timeline import TrainedTimeline
 
 FORMAT_VERSION = 2  # 1 had no decision, and gets the plain one
 MAX_MODEL_BYTES = 8 << 30
 
 _STAGES = {"extraction": Extraction, "encoder": Encoder, "classifier": Classifier, "decision": Decision}
+_STAGES |= {"timeline": TrainedTimeline}  # only after training on intervals
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class StoredModel:
 
 
 def write_model(path: Path, model: StoredModel) -> None:
-    stages = {name: getattr(model.chain, name) for name in _STAGES}
+    stages = {name: stage for name in _STAGES if (stage := getattr(model.chain, name)) is not None}
     tensors = {
         f"{name}.{key}": value for name, stage in stages.items() for key, value in stage.learnt().items()
     }
@@ -108,6 +114,21 @@ def _require_sound(model: StoredModel) -> None:
     model.timeline.require_known_background(classes)
     if model.fps is not None and not 0 < model.fps < math.inf:
         raise InputError(f"its frame rate is {model.fps}")
-    classifier = model.chain.classifier
-    if is_built_in(type(classifier)) and (count := len(getattr(classifier, "bias", ()))) != len(classes):
-        raise InputError(f"it names {len(classes)} classes, but its classifier has {count}")
+    _require_logits(model.chain.classifier, model.chain.decision.still, len(classes))
+    if timeline := model.chain.timeline:
+        timeline.require_sound(len(classes))
+        _require_logits(timeline.classifier, timeline.still, len(timeline.choices))
+
+
+def _require_logits(classifier: Classifier, still: Tensor | None, count: int) -> None:
+    """Of ``count`` classes."""
+    if still is not None and (still.shape != (count,) or still.dtype != torch.bool):
+        raise InputError("its still classes do not fit its classes")
+    if isinstance(classifier, OneEach):
+        for member in classifier.members:
+            _require_logits(member, None, 2)
+        sizes = {len(classifier.members), len(classifier.thresholds)}
+    else:
+        sizes = {len(getattr(classifier, "bias", ())) if is_built_in(type(classifier)) else count}
+    if wrong := sizes - {count}:
+        raise InputError(f"it names {count} classes, but its classifier has {wrong.pop()}")

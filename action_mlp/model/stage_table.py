@@ -39,6 +39,8 @@ _CLASSES_BY_MODULE = {
     "classify.rbf_vote": ["RbfVote"],
     "classify.chi2_svm": ["Chi2SVM"],
     "classify.max_margin": ["MaxMargin"],
+    "classify.one_each": ["OneEach"],
+    "model.trained_timeline": ["TrainedTimeline"],
     "model.decision": ["Decision"],
     "model.familiarity": ["Familiarity"],
 }

@@ -15,14 +15,20 @@ from action_mlp.io.clock import Clock
 from action_mlp.io.video import pieces_of
 from action_mlp.model.chain import Chain
 from action_mlp.model.timeline_settings import TimelineSettings
-from action_mlp.timeline.bouts import Bout, BoutFinder
+from action_mlp.timeline.bouts import Bout, BoutFinder, StepScores
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class LabelledSegment:
-    """An action on the frames ``[start_frame:stop_frame]`` of a recording."""
+    """An action on the frames ``[start_frame:stop_frame]`` of a recording.
+
+    Example:
+        >>> segment = LabelledSegment("walk", 4.0, 6.5, 0.9, start_frame=100, stop_frame=163)
+        >>> segment.label, segment.end_s - segment.start_s
+        ('walk', 2.5)
+    """
 
     label: Label
     start_s: float
@@ -30,6 +36,15 @@ class LabelledSegment:
     score: float  # the label's mean probability; without probabilities, the share of windows that it won
     start_frame: int
     stop_frame: int
+
+
+@dataclass(frozen=True)
+class TimedScores:
+    """Each class's score for one step of a timeline, before smoothing."""
+
+    start_s: float
+    end_s: float
+    scores: dict[Label, float]
 
 
 def label_files(
@@ -59,15 +74,39 @@ def label_recording(
     classes: Sequence[Label],
     video: Segment | Clip,
     settings: TimelineSettings,
+    *,
     threshold: float,
-    batch_size: int = 1,
+    decline: bool,
+    batch_size: int,
+    on_scores: Callable[[TimedScores], None] | None,
 ) -> list[LabelledSegment]:
     start, stop = span_of(video)
     clock, pieces = chain.extraction.preprocess.timed(islice(pieces_of(video), start, stop), start)
     stream = chain.extraction.stream(pieces, chain.device)
-    finder = BoutFinder(chain, classes, settings, clock.rate, threshold=threshold, batch_size=batch_size)
+
+    def tell(step: StepScores) -> None:
+        if on_scores:
+            scores = dict(zip(classes, step.scores.tolist(), strict=True))
+            on_scores(TimedScores(clock.seconds(step.start), clock.seconds(step.stop), scores))
+
+    finder = BoutFinder(
+        chain,
+        classes,
+        settings,
+        clock.rate,
+        threshold=threshold,
+        decline=decline,
+        batch_size=batch_size,
+        on_scores=tell,
+    )
     with torch.autocast(chain.device.type, enabled=False):
         bouts = [bout for features in stream for bout in finder.add(features)] + finder.close()
+    if finder.declined:
+        log.info(
+            "%s: %.1f s got no label, as their movement is unlike the training clips'",
+            video,
+            finder.declined / clock.rate,
+        )
     return segments_of(bouts, clock)
 
 

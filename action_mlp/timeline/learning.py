@@ -14,9 +14,10 @@ _BRIEFEST_S = (1.5, 8.0)  # shorter windows hold too few rows, and longer ones o
 def learnt_settings(training: LabelledSource, background: Label | None) -> TimelineSettings:
     """Short enough for the briefest action. ``background`` is kept if some clip shows it."""
     preprocess, durations = training.features.extraction.preprocess, defaultdict(list)
-    for clip, label in zip(training.features.clips, training.labels, strict=True):
+    for clip, labels in zip(training.features.clips, training.all_labels, strict=True):
         fps = clip.info.fps
-        durations[label].append(clip.info.frame_count * preprocess.frame_step(fps) / fps)
+        for label in labels:
+            durations[label].append(clip.info.frame_count * preprocess.frame_step(fps) / fps)
     briefest = min(median(seconds) for label, seconds in durations.items() if label != background)
     briefest = min(max(briefest, _BRIEFEST_S[0]), _BRIEFEST_S[1])
     return TimelineSettings(

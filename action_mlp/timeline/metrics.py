@@ -1,7 +1,9 @@
 """Scoring timelines against labelled intervals."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,87 +19,101 @@ class Interval(NamedTuple):
     stop: int
 
 
+def mask_of(spans: Iterable[tuple[int, int]], length: int) -> np.ndarray:
+    """True on the frames ``[start:stop]`` of each span."""
+    mask = np.zeros(length, dtype=bool)
+    for start, stop in spans:
+        mask[start:stop] = True
+    return mask
+
+
+def spans_of(mask: np.ndarray) -> np.ndarray:
+    """``(N, 2)``: the start and the stop of each unbroken run of true values."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
 @dataclass(frozen=True)
 class Comparison:
-    """One recording. Frames outside the intervals have no action."""
+    """One recording. Scored frames outside the intervals have no action.
+
+    Intervals of one label that touch are one bout, and unscored frames cut a bout in two.
+    """
 
     truth: Sequence[Interval]
     found: Sequence[Interval]
-    frames: range  # those that are scored
+    frames: range | Sequence[range]  # those that are scored
 
-    def frame_counts(self) -> np.ndarray:
-        """Frames that are right, all frames, and the same two of those with an action.
+    @cached_property
+    def scored(self) -> np.ndarray:
+        parts = [self.frames] if isinstance(self.frames, range) else self.frames
+        return mask_of(((p.start, p.stop) for p in parts), max((p.stop for p in parts), default=0))
 
-        Where true intervals overlap, any of their labels is right.
-        """
-        labelled, claimed, right = np.zeros((3, self.frames.stop), dtype=bool)
-        for label in {interval.label for interval in (*self.truth, *self.found)}:
-            true, found = (self._mask(intervals, label) for intervals in (self.truth, self.found))
-            labelled, claimed, right = labelled | true, claimed | found, right | (true & found)
-        masks = right | ~(labelled | claimed), np.ones_like(right), right, labelled
-        return np.stack(masks)[:, self.frames.start :].sum(1)
-
-    def segment_counts(self, overlap: float) -> np.ndarray:
-        """Matched, found and true segments. Each matches at most once, the closest pairs first."""
-        truth, found = self._joined(self.truth), self._joined(self.found)
-        pairs = (
-            (_overlap(true, guess), true, guess)
-            for true in truth
-            for guess in found
-            if true.start < guess.stop and guess.start < true.stop and true.label == guess.label
+    def masks(self, label: str) -> tuple[np.ndarray, np.ndarray]:
+        """The scored frames that have the label, and those that were given it."""
+        true, found = (
+            self.scored & mask_of((one[1:] for one in side if one.label == label), len(self.scored))
+            for side in (self.truth, self.found)
         )
-        trues, guesses = set(), set()
-        for shared, true, guess in sorted(pairs, reverse=True):
-            if shared >= overlap and true not in trues and guess not in guesses:
-                trues.add(true)
-                guesses.add(guess)
-        return np.array([len(trues), len(found), len(truth)])
-
-    def _mask(self, intervals: Iterable[Interval], label: str) -> np.ndarray:
-        mask = np.zeros(self.frames.stop, dtype=bool)
-        for name, start, stop in intervals:
-            mask[start:stop] |= name == label
-        return mask
-
-    def _joined(self, intervals: Iterable[Interval]) -> list[Interval]:
-        """Cut to the scored frames. Intervals of one label that touch are one segment."""
-        joined: list[Interval] = []
-        for label, start, stop in sorted(intervals):
-            start, stop = max(start, self.frames.start), min(stop, self.frames.stop)
-            if joined and joined[-1].label == label and start <= joined[-1].stop:
-                joined[-1] = joined[-1]._replace(stop=max(stop, joined[-1].stop))
-            elif start < stop:
-                joined.append(Interval(label, start, stop))
-        return joined
+        return true, found
 
 
-def timeline_metrics(comparisons: Sequence[Comparison]) -> dict[str, Any]:
-    """Pooled over recordings, as fractions; ``None`` where there is nothing to count."""
-    right, frames, right_labelled, labelled = np.sum(
-        [each.frame_counts() for each in comparisons], 0
-    ).tolist()
-    by_overlap = {}
-    for overlap in OVERLAPS:
-        matched, found, true = np.sum([each.segment_counts(overlap) for each in comparisons], 0).tolist()
-        by_overlap[str(overlap)] = {
-            "precision": _share(matched, found),
-            "recall": _share(matched, true),
-            "f1": _share(2 * matched, found + true),
-        }
+def timeline_metrics(comparisons: Sequence[Comparison], *, several: bool = False) -> dict[str, Any]:
+    """Pooled over recordings, as fractions; ``None`` where there is nothing to count.
+
+    Args:
+        several: A frame is right only with all its labels and no other. Else any one of them will do.
+    """
+    frames, counts = np.zeros(4, int), defaultdict[str, Any](int)
+    for one in comparisons:
+        labelled, hit, wrong = np.zeros((3, len(one.scored)), dtype=bool)
+        for label in {interval.label for interval in (*one.truth, *one.found)}:
+            true, found = one.masks(label)
+            labelled, hit, wrong = labelled | true, hit | (true & found), wrong | (true ^ found)
+            counts[label] += _counts(true, found)
+        right = one.scored & (~wrong if several else ~wrong | hit)
+        frames += right.sum(), one.scored.sum(), (right & labelled).sum(), labelled.sum()
+    pooled = _figures(sum(counts.values(), np.zeros((1 + len(OVERLAPS), 3), int)))
     return {
-        "frame_accuracy": _share(right, frames),
-        "labelled_frame_accuracy": _share(right_labelled, labelled),
-        "segment_f1": by_overlap["0.5"]["f1"],
-        "by_overlap": by_overlap,
-        "frames": frames,
-        "true_segments": true,
-        "found_segments": found,
+        "frame_accuracy": _share(*frames[:2]),
+        "labelled_frame_accuracy": _share(*frames[2:]),
+        **pooled,
+        "frames": int(frames[1]),
+        "per_class": {label: _figures(counts[label]) for label in sorted(counts) if counts[label].any()},
     }
 
 
-def _overlap(a: Interval, b: Interval) -> float:
-    return (min(a.stop, b.stop) - max(a.start, b.start)) / (max(a.stop, b.stop) - min(a.start, b.start))
+def _counts(true: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """Matched, found and true: first of the frames, then of the bouts at each overlap."""
+    trues, guesses = spans_of(true), spans_of(found)
+    shared = spans_of(true & found)  # each lies in one true bout and one found bout
+    pairs = [np.searchsorted(side[:, 0], shared[:, 0], "right") - 1 for side in (trues, guesses)]
+    union = np.ptp(np.hstack([trues[pairs[0]], guesses[pairs[1]]]), axis=1)
+    overlaps, matched = np.ptp(shared, axis=1) / union, list[float]()
+    taken_trues, taken_guesses = set(), set()
+    for overlap, one, guess in sorted(zip(overlaps, *pairs, strict=True), reverse=True):
+        if one not in taken_trues and guess not in taken_guesses:  # each matches once, the closest first
+            taken_trues.add(one)
+            taken_guesses.add(guess)
+            matched.append(overlap)
+    bouts = [[sum(o >= least for o in matched), len(guesses), len(trues)] for least in OVERLAPS]
+    return np.array([[(true & found).sum(), found.sum(), true.sum()], *bouts])
+
+
+def _figures(counts: np.ndarray) -> dict[str, Any]:
+    by_frame, *by_bout = (
+        {"precision": _share(matched, found), "recall": _share(matched, true)}
+        | {"f1": _share(2 * matched, found + true)}
+        for matched, found, true in counts
+    )
+    by_overlap = dict(zip(map(str, OVERLAPS), by_bout, strict=True))
+    return {
+        "segment_f1": by_overlap["0.5"]["f1"],
+        "by_overlap": by_overlap,
+        "by_frame": by_frame,
+        "true_segments": int(counts[1, 2]),
+        "found_segments": int(counts[1, 1]),
+    }
 
 
 def _share(part: int, whole: int) -> float | None:
-    return part / whole if whole else None
+    return float(part / whole) if whole else None

@@ -64,17 +64,19 @@ class RecentRows:
             while parts and parts[0].last < frame - BORROW_FRAMES:
                 parts.popleft()
 
-    def window(self, start: int, stop: int, settled: int) -> Features:
-        """The rows whose middles lie in ``[start:stop]``, as a clip that is just long enough for them.
+    def window(self, frames: range, settled: int, *, still: bool) -> Features:
+        """The rows whose middles lie in ``frames``, as a clip that is just long enough for them.
 
         It borrows only rows that are sure to have arrived once those of ``settled`` frames have.
+        If ``still``, it leaves out the motion at its edges.
         """
+        start, stop = frames.start, frames.stop
         most = max(map(reach, self.empty.values()))
         origin = max(0, start - (most - most // 2))
         count = min(stop + most // 2, self.frame_count) - origin
         sets = {}
         for name in self.empty:
-            rows = self._between(name, start, stop)
+            rows = self.empty[name] if still and name in self.motion else self._between(name, start, stop)
             if not len(rows) and name not in self.motion:  # every training clip had some
                 rows = self._nearest(name, start, stop, settled + self.ahead[name])
             sets[name] = replace(rows, frame=(rows.frame - origin).clamp(0, count - 1))

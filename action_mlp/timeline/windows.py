@@ -16,6 +16,8 @@ _LEAST_WINDOW = 4  # frames; fewer show no motion
 _LEAST_PAUSE = 3  # flow misses a step or two wherever a movement turns
 _MOST_FRAMES = 512  # of a window or a pause, whose rows are held in memory
 _LIVE_S = 0.9  # a live decision may take so much longer than a window, the extractors' delay included
+_ACTIVE_STEPS = 10
+_USUAL_SIDE_PX = 277  # of a square as large as 320x240, to whose pixels activity is scaled
 _OFFLINE_WINDOWS = 8  # later ones hardly ever change a decision
 
 
@@ -23,6 +25,7 @@ _OFFLINE_WINDOWS = 8  # later ones hardly ever change a decision
 class Pace:
     """A timeline's lengths, in frames."""
 
+    rate: float  # frames a second
     window: int
     hop: int  # of a step
     pause: int  # so many frames without motion end a stretch
@@ -41,7 +44,7 @@ class Pace:
             lag = max(window + int(_LIVE_S * rate) - extraction.delay, window - (window - hop) // 2)
         else:
             lag = _OFFLINE_WINDOWS * max(window, pause)
-        return Pace(window, hop, pause, briefest, lag)
+        return Pace(rate, window, hop, pause, briefest, lag)
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,9 @@ class Step:
     stop: int
     stretch: range  # the moving frames that they lie in, as far as they are known
     made: int  # how many frames had all their rows by then
-    window: Features  # before the rules about whole clips
+    window: range
+    still: bool  # nothing moves on them, or next to them
+    activity: list[float]  # how much moved in each of the steps up to the window's end
 
 
 class Rest(NamedTuple):
@@ -72,11 +77,17 @@ class Slider:
     """Makes the steps that tile the moving stretches of what :meth:`Extraction.stream` gives.
 
     It goes frame by frame, so the steps do not depend on how the stream was cut into items.
+
+    Args:
+        rests: Whether a rest ends a stretch. Where some class is still, all frames are one stretch.
     """
 
-    def __init__(self, extraction: Extraction, pace: Pace) -> None:
+    def __init__(self, extraction: Extraction, pace: Pace, *, rests: bool = True) -> None:
         self.pace, self.delay = pace, extraction.delay
         self.rows = RecentRows(extraction)
+        self.rests = rests and bool(self.rows.motion)
+        self.labels_rests = not rests and bool(self.rows.motion)
+        self.moved: dict[int, float] = {}  # how much, on the latest frames that move
         self.settled = 0  # all rows of the frames before this one have arrived
         self.movement: Counter[int] = Counter()  # of the frames from there on
         self.stretch: _Stretch | None = None
@@ -99,11 +110,17 @@ class Slider:
             self.stretch.stop = self.settled
             yield from self._steps(self.stretch, whole=True)
 
+    def window(self, step: Step) -> Features:
+        """The rows of the latest step's window, before the rules about whole clips."""
+        return self.rows.window(step.window, step.made, still=step.still)
+
     def _settle(self, until: int) -> Iterator[Step | Rest]:
         for frame in range(self.settled, until):
             self.settled = frame + 1
-            # A model that needs no motion takes nothing for still.
-            if self.movement.pop(frame, 0) > 0 or not self.rows.motion:
+            if (size := self.movement.pop(frame, 0)) > 0:
+                self.moved[frame] = size
+            self.moved.pop(frame - self.pace.pause - _ACTIVE_STEPS * self.pace.window, None)
+            if size > 0 or not self.rests:
                 start = 0 if frame < self.pace.pause else frame
                 self.stretch = self.stretch or _Stretch(start, start, start)
                 self.stretch.stop = self.settled
@@ -119,8 +136,24 @@ class Slider:
             if not (whole or due or stretch.stop >= end):
                 return
             stretch.done, end = min(start + hop, stretch.stop), min(end, stretch.stop)
-            rows = self.rows.window(max(stretch.start, end - window), end, self.settled)
-            yield Step(start, stretch.done, range(stretch.start, stretch.stop), self.settled, rows)
+            near = range(start - hop, stretch.done + hop)
+            still = self.labels_rests and self.moved.keys().isdisjoint(near)
+            frames = range(max(stretch.start, end - window), end)
+            yield Step(
+                start,
+                stretch.done,
+                range(stretch.start, stretch.stop),
+                self.settled,
+                frames,
+                still,
+                self._activity(end),
+            )
         if whole:
             self.stretch = None
             yield Rest(self.settled)
+
+    def _activity(self, end: int) -> list[float]:
+        hop, info = self.pace.hop, self.rows.info
+        scale = _USUAL_SIDE_PX / (info.height * info.width) ** 0.5 / hop
+        starts = range(end - _ACTIVE_STEPS * hop, end, hop)
+        return [scale * sum(self.moved.get(frame, 0) for frame in range(at, at + hop)) for at in starts]

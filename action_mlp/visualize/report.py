@@ -16,6 +16,7 @@ from action_mlp.experiment.trained import Trained
 from action_mlp.io.video import frame_edges
 from action_mlp.ops.learning.sampling import spread
 from action_mlp.visualize.model_views import contact_sheets, size_histograms
+from action_mlp.visualize.report_bands import clock, colours_of, drawn
 from action_mlp.visualize.stills import dispensable, pictures_of, strip_uri, to_image
 
 MAX_MISTAKES = 12
@@ -48,7 +49,7 @@ def report_html(run: Run, summary: Summary, trained: Trained | None = None) -> s
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"percent": percent, "span": span, "mean": fmean, "stdev": stdev}
+    pages.filters |= {"percent": percent, "span": span, "mean": fmean, "stdev": stdev, "clock": clock}
     return pages.get_template("report.html.j2").render(
         name=run.folder.resolve().name,
         metrics=run.metrics,
@@ -60,6 +61,8 @@ def report_html(run: Run, summary: Summary, trained: Trained | None = None) -> s
         mistakes=confident_mistakes(run.rows),
         histograms=size_histograms(trained.model) if trained else [],
         sheets=contact_sheets(trained) if trained else [],
+        recordings=drawn(run),
+        colours=colours_of(run.timelines),
         max_listed=MAX_LISTED,
     )
 

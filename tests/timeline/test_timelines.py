@@ -55,13 +55,13 @@ def test_every_pipeline_leaves_a_rest_shorter_than_the_window_unlabelled(tiny_fo
 
 def test_each_frame_is_extracted_once(fast_model, monkeypatch):
     seen, stills = Counter(), fast_model.extraction.by_name["stills"]
-    step = stills.step
+    steps = stills.steps
 
-    def counted(frames, state):
-        seen.update(range(frames.start, frames.start + len(frames)))
-        return step(frames, state)
+    def counted(runs, states):
+        seen.update(frame for run in runs for frame in range(run.start, run.start + len(run)))
+        return steps(runs, states)
 
-    monkeypatch.setattr(stills, "step", counted)
+    monkeypatch.setattr(stills, "steps", counted)
 
     assert len(fast_model.timeline(recording())) == 2
     assert seen == Counter(range(31))

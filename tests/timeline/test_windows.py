@@ -1,4 +1,6 @@
 import weakref
+from dataclasses import replace
+from itertools import chain
 
 import pytest
 import torch
@@ -27,11 +29,14 @@ class Sampler(Extractor):
 EXTRACTION = Extraction(preprocess=Preprocess(), extractors=[Tracker(), Sampler()])
 
 
-def slide(items, *, window, pause):
-    slider = Slider(EXTRACTION, Pace(window, max(1, round(window / 4)), pause, pause, lag=8 * window))
-    for features in items:
-        yield from (step for step in slider.add(features) if isinstance(step, Step))
-    yield from (step for step in slider.end() if isinstance(step, Step))
+def slide(items, *, window, pause, rests=True):
+    """The steps, with their windows' rows."""
+    pace = Pace(25, window, max(1, round(window / 4)), pause, pause, lag=8 * window)
+    slider = Slider(EXTRACTION, pace, rests=rests)
+    for features in chain(items, [None]):
+        for step in slider.end() if features is None else slider.add(features):
+            if isinstance(step, Step):
+                yield replace(step, window=slider.window(step))
 
 
 def rows(frames, **columns):
@@ -91,6 +96,14 @@ def test_a_brief_pause_does_not_end_a_stretch():
     steps = slide(stream(lasting([20, 7, 20, 8, 20])), window=30, pause=8)
 
     assert {step.stretch.start for step in steps} == {0, 55}
+
+
+def test_where_rests_are_labelled_too_their_windows_hold_no_motion():
+    steps = list(slide(stream(lasting([24, 48, 24])), window=16, pause=8, rests=False))
+
+    assert [step.start for step in steps] == list(range(0, 96, 4))
+    assert [step.start for step in steps if not len(step.window["tracks"])] == list(range(28, 68, 4))
+    assert all(len(step.window["stills"]) for step in steps)
 
 
 @pytest.mark.parametrize("lengths", [[3000], [20, 2960, 20]])

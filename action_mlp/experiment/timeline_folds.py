@@ -1,0 +1,132 @@
+"""A run on intervals: training each fold's timeline, and testing it on whole recordings."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from action_mlp._util.threads import map_threads
+from action_mlp.cache.filling import marks_of
+from action_mlp.core.clips import Segment
+from action_mlp.data.clips import LabelledClip
+from action_mlp.data.groups import group_numbers
+from action_mlp.data.modules import ClipDataModule, FolderDataModule
+from action_mlp.experiment.tested_timelines import TestedTimeline
+from action_mlp.io.clock import Clock
+from action_mlp.recognizer import ActionRecognizer
+from action_mlp.timeline.bands import Bout
+from action_mlp.timeline.bouts import BoutFinder
+from action_mlp.timeline.labelling import segments_of
+from action_mlp.timeline.metrics import mask_of, spans_of
+from action_mlp.timeline.recordings import cache_recordings
+from action_mlp.timeline.training import UNKNOWN, LabelledRecording, train_timeline
+
+
+def has_intervals(data: ClipDataModule) -> bool:
+    """Whether most labels are of parts of recordings. The public data sets keep to their clips."""
+    parts = sum(clip.video != clip.video.whole for clip in data.clips)
+    return isinstance(data, FolderDataModule) and 2 * parts >= len(data.clips)
+
+
+class TimelineFolds:
+    """Extracts the labelled parts of the recordings once. A fold's side is given as its clips' videos.
+
+    Args:
+        videos: Those of the data's clips that could be read.
+    """
+
+    def __init__(self, model: ActionRecognizer, data: ClipDataModule, videos: Collection[Segment]) -> None:
+        self.model, self.background = model, data.background_label
+        self.clips: dict[Segment, list[LabelledClip]] = defaultdict(list)  # by whole recording
+        self.groups: dict[Segment, int] = {}
+        for clip, group in zip(data.clips, group_numbers(data.clips), strict=True):
+            if clip.video in videos:
+                self.clips[clip.video.whole].append(clip)
+                self.groups[clip.video.whole] = group
+        self.reviewed = {
+            video: [span for span in data.reviewed if span.path == video.path] for video in self.clips
+        }
+        wanted = {
+            video: [*(clip.video for clip in clips), *self.reviewed[video]]
+            for video, clips in self.clips.items()
+        }
+        self.recordings, self.extracted = cache_recordings(model.extraction, wanted, model.work, model.device)
+
+    def fit(self, side: Collection[Segment]) -> None:
+        """Give the model, which was just fitted on these clips, its trained timeline."""
+        model, videos = self.model, self._recordings_of(side)
+        labelled = [
+            LabelledRecording(self.recordings[v], self._choices(v, side), self.groups[v]) for v in videos
+        ]
+        model.chain.timeline = train_timeline(model.chain, model.timeline_settings, labelled, model.work)
+        model.trained_on = sorted({*model.trained_on, *marks_of(videos)})
+
+    def test(self, side: Collection[Segment], fold: str) -> list[TestedTimeline]:
+        model = self.model
+
+        def tested(video: Segment) -> TestedTimeline:
+            recording, found = self.recordings[video], list[Bout]()
+            clock, size = recording.clock, model.work.batch_size_on(model.device)
+            for origin, items in recording.streams():
+                finder = BoutFinder(
+                    model.chain, model.classes, model.timeline_settings, clock.rate, batch_size=size
+                )
+                bouts = [bout for features in items for bout in finder.add(features)] + finder.close()
+                found += [replace(b, start=origin + b.start, stop=origin + b.stop) for b in bouts if b.stop]
+            actions = (c for c in self.clips[video] if c.video in side and c.label != self.background)
+            truth = [Bout(clip.label, *_used(clip.video, clock), 1.0) for clip in actions]
+            scored = [
+                Bout("", start, stop, 1.0) for start, stop in spans_of(self._known(video, side)).tolist()
+            ]
+            sides = (segments_of(bouts, clock) for bouts in (truth, found, scored))
+            return TestedTimeline(str(video.path), fold, clock.seconds(len(clock)), *sides)
+
+        return map_threads(tested, self._recordings_of(side), model.work.workers)
+
+    def _recordings_of(self, side: Collection[Segment]) -> list[Segment]:
+        return [video for video in self.recordings if any(clip.video in side for clip in self.clips[video])]
+
+    def _known(self, video: Segment, side: Collection[Segment]) -> np.ndarray:
+        """The used frames whose labels this side has. If it shares a recording, they end with its clips."""
+        clock, clips = self.recordings[video].clock, [clip.video for clip in self.clips[video]]
+        own, foreign = (_mask((v for v in clips if (v in side) == wanted), clock) for wanted in (True, False))
+        if not foreign.any():
+            return own | _mask(self.reviewed[video], clock)
+        first, last = np.flatnonzero(own)[[0, -1]]
+        return (own | _mask(self.reviewed[video], clock) & mask_of([(first, last)], len(clock))) & ~foreign
+
+    def _choices(self, video: Segment, side: Collection[Segment]) -> np.ndarray:
+        """As :class:`LabelledRecording` holds them. No labelled window reaches the other side's clips."""
+        model, clock = self.model, self.recordings[video].clock
+        several, places = model.chain.several, {label: i for i, label in enumerate(model.classes)}
+        choices = (
+            np.ones((len(clock), len(places)), int) if several else np.full((len(clock), 1), len(places))
+        )
+        spans = [
+            (_used(clip.video, clock), clip.label)
+            for clip in self.clips[video]
+            if clip.label != self.background
+        ]
+        for (start, stop), label in sorted(
+            spans, key=lambda span: span[0][0] - span[0][1]
+        ):  # the briefer wins
+            if not several:
+                choices[start:stop] = places.get(label, UNKNOWN)
+            elif label in places:
+                choices[start:stop, places[label]] = 0
+        foreign = _mask((clip.video for clip in self.clips[video] if clip.video not in side), clock)
+        near = maximum_filter1d(foreign, 2 * round(model.timeline_settings.window_s * clock.rate) + 1)
+        choices[near | ~self._known(video, side)] = UNKNOWN
+        return choices
+
+
+def _used(video: Segment, clock: Clock) -> tuple[int, int]:
+    """At least one frame."""
+    start = min(clock.used_frame(video.start), len(clock) - 1)
+    return start, len(clock) if video.stop is None else max(clock.used_frame(video.stop), start + 1)
+
+
+def _mask(videos: Iterable[Segment], clock: Clock) -> np.ndarray:
+    return mask_of((_used(video, clock) for video in videos), len(clock))
