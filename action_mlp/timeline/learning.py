@@ -7,8 +7,9 @@ from action_mlp.cache.source import LabelledSource
 from action_mlp.core.clips import Label
 from action_mlp.model.timeline_settings import TimelineSettings
 
-_WINDOW_SHARE, _SMOOTHING_SHARE = 0.6, 0.3  # of the briefest class's median duration
-_BRIEFEST_S = (1.5, 8.0)  # shorter windows hold too few rows, and longer ones only blur the boundaries
+_WINDOW_SHARE = 0.6  # of the briefest class's median duration
+_WINDOW_S = (0.9, 4.8)  # shorter windows hold few rows, and longer ones only blur the boundaries
+_MOST_SHARE = 1.6  # but an action would drown in a window that is much longer than itself
 
 
 def learnt_settings(training: LabelledSource, background: Label | None) -> TimelineSettings:
@@ -19,9 +20,6 @@ def learnt_settings(training: LabelledSource, background: Label | None) -> Timel
         for label in labels:
             durations[label].append(clip.info.frame_count * preprocess.frame_step(fps) / fps)
     briefest = min(median(seconds) for label, seconds in durations.items() if label != background)
-    briefest = min(max(briefest, _BRIEFEST_S[0]), _BRIEFEST_S[1])
-    return TimelineSettings(
-        round(_WINDOW_SHARE * briefest, 2),
-        round(_SMOOTHING_SHARE * briefest, 2),
-        background if background in durations else None,
-    )
+    window_s = min(max(_WINDOW_SHARE * briefest, _WINDOW_S[0]), _WINDOW_S[1], _MOST_SHARE * briefest)
+    known = background if background in durations else None
+    return TimelineSettings(max(round(window_s, 2), 0.01), round(window_s / 2, 2), known)
