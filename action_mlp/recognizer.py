@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -22,15 +23,21 @@ from action_mlp.core.clips import Clip, Label, Segment
 from action_mlp.core.features import Features
 from action_mlp.encode.base import Encoder
 from action_mlp.extract.extraction import Extraction
+from action_mlp.io.clock import Clock
 from action_mlp.io.inputs import Rates, Video, as_videos
+from action_mlp.io.live import live_pictures
+from action_mlp.io.regions import Regions, require_regions
 from action_mlp.io.video import DEFAULT_FPS, say_assumed_rates
 from action_mlp.model.chain import Chain
 from action_mlp.model.decision import Decision, Prediction
 from action_mlp.model.model_file import StoredModel, read_model, write_model
 from action_mlp.model.timeline_settings import TimelineSettings
 from action_mlp.ops.image.planes import wants_gradient
+from action_mlp.timeline.bouts import BoutFinder
+from action_mlp.timeline.following import Follower
 from action_mlp.timeline.labelling import LabelledSegment, TimedScores, label_recording
 from action_mlp.timeline.learning import learnt_settings
+from action_mlp.timeline.live import Stream
 
 if TYPE_CHECKING:
     from omegaconf import DictConfig
@@ -259,6 +266,7 @@ class ActionRecognizer(nn.Module):
         window_s: float | None = None,
         smoothing_s: float | None = None,
         decline: bool = True,
+        regions: Regions | None = None,
         on_scores: Callable[[TimedScores], None] | None = None,
     ) -> list[LabelledSegment]:
         """The bouts in a long recording, by their starts. What is background or unknown is left out.
@@ -266,21 +274,37 @@ class ActionRecognizer(nn.Module):
         So are rests, unless some class is still. Bouts overlap only if the training labels did.
 
         Args:
+            regions: Named areas, each labelled alone: ``(left, top, right, bottom)``, in pixels or shares.
             on_scores: Is given each step's ``start_s``, ``end_s`` and ``scores``, before smoothing.
         """
-        self.require_threshold(threshold)
-        settings = self.timeline_settings.overridden(window_s, smoothing_s)
-        checked, size = self._checked([video], fps)[0], self.work.batch_size_on(self.device)
-        return label_recording(
-            self.chain,
-            self.classes,
-            checked,
-            settings,
-            threshold=threshold,
-            decline=decline,
-            batch_size=size,
-            on_scores=on_scores,
-        )
+        finder_at = self._finder(threshold, window_s, smoothing_s, decline, regions)
+        checked = self._checked([video], fps)[0]
+        return label_recording(self.chain, finder_at, self.classes, checked, regions, on_scores)
+
+    def stream(
+        self,
+        frames: Iterable[Tensor | np.ndarray] | str | os.PathLike[str],
+        *,
+        fps: float | None = None,
+        threshold: float = 0.0,
+        window_s: float | None = None,
+        smoothing_s: float | None = None,
+        decline: bool = True,
+        regions: Regions | None = None,
+    ) -> Stream:
+        """A :meth:`timeline` as it happens: an :class:`Event` when each bout starts, and when it ends.
+
+        Args:
+            frames: ``(3, H, W)`` tensors or arrays; or the path of a pipe or a camera, or ``"-"``.
+                If they come faster than they can be labelled, some are dropped, and counted.
+        """
+        finder_at = self._finder(threshold, window_s, smoothing_s, decline, regions)
+
+        def finder_of(clock: Clock, _: str | None) -> BoutFinder:
+            return finder_at(clock.rate, live=True)
+
+        follower_at = partial(Follower, self.chain, finder_of, regions=regions, live=True)
+        return Stream(*live_pictures(frames, fps, self.fps), follower_at)
 
     def encodable(self, source: FeatureSource) -> FeatureSource:
         """Cached clips with the sets, derived ones too, that the encoder reads."""
@@ -316,6 +340,32 @@ class ActionRecognizer(nn.Module):
                 f"a threshold needs probabilities, which {type(self.classifier).__name__} does not give; "
                 "train with classifier=linear"
             )
+
+    def _finder(
+        self,
+        threshold: float,
+        window_s: float | None,
+        smoothing_s: float | None,
+        decline: bool,
+        regions: Regions | None,
+    ) -> Callable[..., BoutFinder]:
+        self._require_fitted()
+        self.require_threshold(threshold)
+        if regions is not None:
+            require_regions(regions)
+        settings, size = (
+            self.timeline_settings.overridden(window_s, smoothing_s),
+            self.work.batch_size_on(self.device),
+        )
+        return partial(
+            BoutFinder,
+            self.chain,
+            self.classes,
+            settings,
+            threshold=threshold,
+            decline=decline,
+            batch_size=size,
+        )
 
     def _checked(self, videos: Iterable[Video], fps: Rates) -> list[Segment | Clip]:
         self._require_fitted()

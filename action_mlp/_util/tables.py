@@ -33,7 +33,11 @@ def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, object]], digit
 
 def json_text(rows: Iterable[Mapping[str, object]], digits: int = 3) -> str:
     """A list with an object a line."""
+    lines = ",\n".join(json_line(row, digits) for row in rows)
+    return f"[\n{lines}\n]\n" if lines else "[]\n"
 
+
+def json_line(row: Mapping[str, object], digits: int = 3) -> str:
     def plain(value: object) -> object:
         if isinstance(value, Mapping):
             return {printable(str(name)): plain(inner) for name, inner in value.items()}
@@ -41,5 +45,4 @@ def json_text(rows: Iterable[Mapping[str, object]], digits: int = 3) -> str:
             return round(value, digits) if math.isfinite(value) else None
         return printable(str(value)) if isinstance(value, str | Path) else value
 
-    lines = ",\n".join(json.dumps(plain(row), ensure_ascii=False) for row in rows)
-    return f"[\n{lines}\n]\n" if lines else "[]\n"
+    return json.dumps(plain(row), ensure_ascii=False)

@@ -20,7 +20,7 @@ from action_mlp.core.features import Features
 from action_mlp.extract.backdrop import Backdrop
 from action_mlp.extract.extraction import Extraction
 from action_mlp.extract.runs import ENDS_EARLY
-from action_mlp.io.video import given_rate, pieces_of, say_assumed_rates
+from action_mlp.io.video import given_rate, say_assumed_rates
 from action_mlp.model.fingerprint import digest, file_digest, stage_digest, tensors_digest
 
 log = logging.getLogger(__name__)
@@ -172,7 +172,10 @@ def _extract(
         for job in jobs
     ]
     names = sorted({name for spans in missing for lacking in spans.values() for name in lacking})
-    recordings = [(pieces_of(job.recording), list(spans)) for job, spans in zip(jobs, missing, strict=True)]
+    recordings = [
+        (extraction.preprocess.pieces(job.recording, list(spans)), list(spans))
+        for job, spans in zip(jobs, missing, strict=True)
+    ]
     with torch.no_grad(), host_threads(threads):
         for i, span, made in extraction.spans(recordings, device, names):
             if isinstance(made, VideoError):

@@ -1,11 +1,14 @@
 """The arguments of ``--timeline``, which ``predict`` and ``evaluate`` share."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from action_mlp._util.errors import InputError
 
 if TYPE_CHECKING:
+    from action_mlp.io.regions import Regions
     from action_mlp.recognizer import ActionRecognizer
 
 
@@ -22,3 +25,11 @@ def apply_timeline_arguments(args: Namespace, model: "ActionRecognizer") -> None
     if not args.timeline and (args.window, args.smoothing) != (None, None):
         raise InputError("--window and --smoothing need --timeline")
     model.timeline_settings = model.timeline_settings.overridden(args.window, args.smoothing)
+
+
+def given_regions(args: Namespace, videos: Sequence[Path]) -> "dict[Path, Regions]":
+    if not args.regions:
+        return {}
+    from action_mlp.timeline.region_table import read_regions
+
+    return read_regions(args.regions, videos)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from action_mlp._util.errors import InputError
 from action_mlp._util.tables import json_text, listed_from
+from action_mlp.cli._live import follow
 from action_mlp.cli._shared import (
     Commands,
     add_decline_argument,
@@ -17,7 +18,7 @@ from action_mlp.cli._shared import (
     require_free,
     write_or_print,
 )
-from action_mlp.cli._timeline import add_timeline_arguments, apply_timeline_arguments
+from action_mlp.cli._timeline import add_timeline_arguments, apply_timeline_arguments, given_regions
 
 if TYPE_CHECKING:
     from action_mlp.recognizer import ActionRecognizer
@@ -28,7 +29,9 @@ log = logging.getLogger(__name__)
 def add_to(commands: Commands) -> None:
     parser = commands.add_parser("predict", help="label videos")
     add_model_arguments(parser)
-    parser.add_argument("videos", nargs="+", type=Path, help="video files, or folders to search")
+    parser.add_argument(
+        "videos", nargs="+", type=Path, help="video files, or folders to search; with --live, - or a camera"
+    )
     parser.add_argument(
         "--output", type=Path, help="the .csv or .json file to write, or .vtt for a timeline (default: print)"
     )
@@ -40,6 +43,8 @@ def add_to(commands: Commands) -> None:
     add_rate_argument(parser)
     add_timeline_arguments(parser, "find the actions in long recordings, with their start and end times")
     parser.add_argument("--scores", type=Path, help="with --timeline, a .csv file for the scores over time")
+    parser.add_argument("--live", action="store_true", help="print each bout's start and end as they happen")
+    parser.add_argument("--regions", type=Path, help="a table of named areas, each labelled on its own")
     parser.set_defaults(command=_run)
 
 
@@ -50,6 +55,13 @@ def _run(args: Namespace) -> None:
     require_free(args.scores, (".csv",), overwrite=args.overwrite)
     if args.scores and (not args.timeline or args.scores.resolve() == (args.output or Path()).resolve()):
         raise InputError("--scores needs --timeline, and another file than --output")
+    if args.regions and not (args.timeline or args.live):
+        raise InputError("--regions needs --timeline or --live")
+    if args.live:
+        follow(args)
+        return
+    if Path("-") in args.videos:
+        raise InputError("to read standard input, add --live")
     paths = given_videos(args.videos)
     if _format(args) == ".vtt" and not (args.timeline and len(paths) == 1):
         raise InputError(f"{args.output}: subtitles need --timeline and a single video")
@@ -86,23 +98,31 @@ def _label_recordings(model: "ActionRecognizer", paths: list[Path], args: Namesp
     from action_mlp.timeline.labelling import LabelledSegment, TimedScores, label_files
     from action_mlp.timeline.score_table import scores_csv
 
+    regions = given_regions(args, paths)
     scores: dict[Path, list[TimedScores]] = {path: [] for path in paths}
 
     def timeline(path: Path) -> list[LabelledSegment]:
         keep = scores[path].append if args.scores else None
         return model.timeline(
-            path, fps=args.fps, threshold=args.threshold, decline=args.decline, on_scores=keep
+            path,
+            fps=args.fps,
+            threshold=args.threshold,
+            decline=args.decline,
+            regions=regions.get(path),
+            on_scores=keep,
         )
 
     timelines, broken = label_files(timeline, list(scores), model.work.workers)
     if timelines and args.scores:
         steps = {listed_from(args.scores, path): scores[path] for path in timelines}
-        write_or_print(args.scores, scores_csv(steps, model.classes))
+        write_or_print(args.scores, scores_csv(steps, model.classes, regions=bool(regions)))
     listed = {listed_from(args.output, path): segments for path, segments in timelines.items()}
     if timelines and _format(args) == ".vtt":
         write_or_print(args.output, segments_vtt(timelines[paths[0]]))
+    elif timelines and _format(args) == ".json":
+        write_or_print(args.output, segments_json(listed))
     elif timelines:
-        write_or_print(args.output, (segments_json if _format(args) == ".json" else segments_csv)(listed))
+        write_or_print(args.output, segments_csv(listed, regions=bool(regions)))
     for path, segments in timelines.items():
         if not segments:
             log.warning("%s: no action was found", path)

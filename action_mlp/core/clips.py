@@ -37,12 +37,19 @@ class Clip:
 class Picture:
     """One decoded frame, whose pixels are made when first asked for."""
 
-    __slots__ = ("_source", "fps", "times_s")
+    __slots__ = ("_source", "after_drop", "fps", "times_s")
 
-    def __init__(self, source: Callable[[], np.ndarray] | np.ndarray, fps: float, time_s: float) -> None:
+    def __init__(
+        self,
+        source: Callable[[], np.ndarray] | np.ndarray,
+        fps: float,
+        time_s: float,
+        after_drop: bool = False,
+    ) -> None:
         self._source = source
         self.fps = fps  # of its recording
         self.times_s = (time_s,)
+        self.after_drop = after_drop  # the frames before it were dropped to save time, so none is made up
 
     @property
     def pixels(self) -> np.ndarray:

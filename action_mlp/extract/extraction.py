@@ -1,7 +1,7 @@
 """The first link of the chain: one pass over a video feeds all extractors."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -66,14 +66,19 @@ class Extraction(Stage):
         found = (outcomes.get(i) or VideoError(video, ENDS_EARLY) for i, video in enumerate(videos))
         return [self.selected(one) if isinstance(one, Features) else one for one in found]
 
-    def stream(self, pieces: Iterable[Piece], device: torch.device) -> Iterator[Features]:
-        """A recording's rows as they are made, uncapped and before whole-clip rules, keeping none.
+    def follow(self, count: int) -> Callable[[Sequence[Run]], list[Features]]:
+        """A function from the next runs of so many streams to their new rows, of which it keeps none.
 
-        Each ``info`` counts all frames so far. Rows of those frames may still come with later items.
+        The rows are uncapped and before whole-clip rules. Each ``info`` counts all frames so far, and rows
+        of those frames may still come later.
         """
-        progress = _Progress()
-        for run in runs_of(pieces, [WHOLE], self.preprocess, device):
-            yield Features(self._step([run.frames], [progress], self.by_name)[0], run.info)
+        clips = [_Progress() for _ in range(count)]
+
+        def step(runs: Sequence[Run]) -> list[Features]:
+            made = self._step([run.frames for run in runs], clips, self.by_name)
+            return [Features(sets, run.info) for sets, run in zip(made, runs, strict=True)]
+
+        return step
 
     def spans(
         self,

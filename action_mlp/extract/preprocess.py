@@ -11,6 +11,7 @@ from action_mlp._util.errors import InputError, require_positive
 from action_mlp.core.clips import Clip, Piece, Segment, Span, span_of
 from action_mlp.core.stage import Stage
 from action_mlp.io.clock import Clock
+from action_mlp.io.regions import slices_of
 from action_mlp.io.video import frame_times, pieces_of
 from action_mlp.ops.image.levels import resize, round_levels
 
@@ -61,8 +62,9 @@ class Preprocess(Stage):
     def clock_of(self, video: Segment | Clip) -> Clock:
         """The clock of all of a video's used frames, without their pixels."""
         if isinstance(video, Clip):
-            clock, pieces = self.timed([video])
-            next(pieces)
+            clock = self.clock(video.fps)
+            for index in range(len(video)):
+                clock.add_from(video, index)
             return clock
         times_s, fps = frame_times(video.path, video.fps)
         clock = self.clock(fps, video.start)
@@ -82,25 +84,10 @@ class Preprocess(Stage):
 
         return pieces_of(video, used)
 
-    def timed(self, pieces: Iterable[Piece], first: int = 0) -> tuple[Clock, Iterator[Piece]]:
-        """The same pieces, which begin at frame ``first``, and a clock that fills as they pass."""
-        pieces = iter(pieces)
-        if (head := next(pieces, None)) is None:
-            raise InputError("there are no frames")
-        clock = self.clock(head.fps, first)
-
-        def note(piece: Piece) -> Piece:
-            for index in range(len(piece)):
-                clock.add_from(piece, index)
-            return piece
-
-        return clock, map(note, chain([head], pieces))
-
     def forward(self, frames: Tensor) -> Tensor:
         """``(T, 3, H, W)``, uint8 or float 0..1, to uint8; or to float if a gradient must pass."""
         if self.crop:
-            left, top, right, bottom = self.crop
-            frames = frames[..., _part(top, bottom, frames.shape[-2]), _part(left, right, frames.shape[-1])]
+            frames = frames[..., *slices_of(self.crop, *frames.shape[-2:])]
         if frames.is_floating_point():
             frames = round_levels(
                 (frames.to(torch.promote_types(frames.dtype, torch.float32)) * 255).clamp(0, 255)
@@ -116,7 +103,3 @@ def _is_box(crop: Sequence[float]) -> bool:
     if not isinstance(crop, list | tuple) or [isinstance(x, int | float) for x in crop] != [True] * 4:
         return False
     return 0 <= crop[0] < crop[2] <= 1 and 0 <= crop[1] < crop[3] <= 1
-
-
-def _part(start: float, stop: float, side: int) -> slice:
-    return slice(math.floor(start * side), math.ceil(stop * side))

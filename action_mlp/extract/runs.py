@@ -1,7 +1,7 @@
 """Cutting a recording into the runs of preprocessed frames that extractors are given."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -41,22 +41,27 @@ def runs_of(
             yield from cutter.push(piece, at)
             if (stop := cutter.span[1]) is not None and stop <= end:
                 cutters.remove(cutter)
-                yield cutter.next_run(last=True)
+                yield cutter.last_run()
         if not waiting and not cutters:
             return
         at = end
-    yield from (rest.next_run(last=True) for rest in cutters if (rest.span[1] or 0) <= at + _SPAN_SLACK)
+    yield from (rest.last_run() for rest in cutters if (rest.span[1] or 0) <= at + _SPAN_SLACK)
 
 
 class Cutter:
-    """One span's ticks that wait for their run. Every kind of input is cut into the same runs."""
+    """One span's ticks that wait for their run. Every kind of input is cut into the same runs.
+
+    Args:
+        live: Make a run of each tick at once. The last run then repeats the one before.
+    """
 
     def __init__(
-        self, preprocess: Preprocess, device: torch.device, fps: float, span: Span, length: int = RUN_FRAMES
+        self, preprocess: Preprocess, device: torch.device, fps: float, span: Span, *, live: bool = False
     ) -> None:
-        self.span, self.length = span, length
+        self.span, self.live = span, live
         self.clock = preprocess.clock(fps, span[0])
-        self.sources = _Sources(preprocess, device, length)
+        self.sources = _Sources(preprocess, device, 1 if live else RUN_FRAMES)
+        self.latest: Run  # if it is live
         self.ticks: list[Tick] = []
         self.before: tuple[Piece, int]  # where the frame before the latest lies
         self.done = 0
@@ -66,14 +71,23 @@ class Cutter:
         start, stop = self.span
         for index in range(len(piece))[max(start - at, 0) : stop and stop - at]:
             for tick in self.clock.add_from(piece, index):
-                if len(self.ticks) == self.length:  # one tick more shows that this run is not the last
-                    yield self.next_run(last=False)
+                if len(self.ticks) == RUN_FRAMES:  # one tick more shows that this run is not the last
+                    yield self._next_run(last=False)
                 self.ticks.append(tick)
                 for frame in tick.sources:
                     self.sources.add(frame, *((piece, index) if frame == at + index else self.before))
+                if self.live:
+                    self.latest = self._next_run(last=False)
+                    yield self.latest
             self.before = piece, index
 
-    def next_run(self, *, last: bool) -> Run:
+    def last_run(self) -> Run:
+        if not self.live:
+            return self._next_run(last=True)
+        frames = replace(self.latest.frames, start=self.done, last=True)
+        return Run(self.span, frames, replace(self.latest.info, frame_count=self.done + 1))
+
+    def _next_run(self, *, last: bool) -> Run:
         places, shares = (
             [self.sources.places[tick.frame] for tick in self.ticks],
             [t.share for t in self.ticks],

@@ -4,7 +4,7 @@ from array import array
 from bisect import bisect_left
 from typing import NamedTuple
 
-from action_mlp.core.clips import Piece
+from action_mlp.core.clips import Picture, Piece
 from action_mlp.io.stamps import ROUNDING_S
 
 HELD_S = 10.0  # of a pause; the middle of a longer one is skipped
@@ -75,7 +75,10 @@ class Clock:
 
     def add_from(self, piece: Piece, index: int) -> list[Tick]:
         """:meth:`add` a frame of a piece."""
-        return self.add(self._count / self.fps if piece.times_s is None else piece.times_s[index])
+        time_s = self._count / self.fps if piece.times_s is None else piece.times_s[index]
+        if isinstance(piece, Picture) and piece.after_drop:
+            self._last_s, self._due_s, self._expected = time_s, time_s, self._count
+        return self.add(time_s)
 
     def add(self, time_s: float) -> list[Tick]:
         """Take the source's next frame. The ticks that it settles need it and the one before, at most."""

@@ -55,6 +55,12 @@ def as_rate(fps: Any) -> float:
     return float(fps)
 
 
+def rate_of_frames(fps: float | None, usual_fps: float | None) -> float:
+    if not (rate := fps or usual_fps):
+        raise InputError("pass fps=: a tensor has no frame rate, and the training clips had several")
+    return rate
+
+
 def _as_video(
     video: Any, fps: Any, usual_fps: float | None, edges_of: Callable[[Path, float | None], list[float]]
 ) -> Segment | Clip:
@@ -72,10 +78,7 @@ def _as_video(
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     if not isinstance(video, Clip):
-        frames = as_frames(video)
-        if not (rate := fps or usual_fps):
-            raise InputError("pass fps=: a tensor has no frame rate, and the training clips had several")
-        return Clip(frames, rate)
+        return Clip(as_frames(video), rate_of_frames(fps, usual_fps))
     frames, times_s = (
         as_frames(video.frames),
         None if video.times_s is None else list(map(float, video.times_s)),

@@ -16,6 +16,7 @@ SAME_RATE = 0.1  # rates that differ by a smaller share count as one
 _PAUSE_FRAMES, _PAUSE_S = 10, 1.0  # a gap that exceeds both is a pause, and says nothing about the rate
 _BLOCK_GAPS, _KEPT_S = 12, 1.0  # rates are measured over so many frames, and count if kept so long in all
 _CHANGE = 1.25  # a block that is slower by this factor has another rate, and does not just jitter
+_EXPECTED_GAPS = 2.5  # a stamp that follows the last one within so many usual gaps is taken at once
 _LOOK_AHEAD = 2  # stamps; enough to tell one stray stamp from a clock that jumps
 
 
@@ -46,7 +47,7 @@ def mended(stamped: Iterable[tuple[Item, float | None]], gap_s: float) -> Iterat
         gap_s: The usual time from one item to the next.
     """
     source = iter(stamped)
-    waiting = deque(islice(source, _LOOK_AHEAD))
+    waiting: deque[tuple[Item, float | None]] = deque()
     last, offsets = (
         -np.inf,
         deque([0.0], maxlen=2),
@@ -56,10 +57,12 @@ def mended(stamped: Iterable[tuple[Item, float | None]], gap_s: float) -> Iterat
         times = () if stamp is None else (stamp + offset for offset in offsets)
         return min((time for time in times if time > last), default=None)
 
-    while waiting:
-        waiting.extend(islice(source, 1))
-        item, stamp = waiting.popleft()
-        time, later = after_last(stamp), [after_last(other) for _, other in waiting]
+    while (head := waiting.popleft() if waiting else next(source, None)) is not None:
+        item, stamp = head
+        time = after_last(stamp)
+        if time is None or time - last > _EXPECTED_GAPS * gap_s:  # otherwise a live frame need not wait
+            waiting.extend(islice(source, _LOOK_AHEAD - len(waiting)))
+        later = [after_last(other) for _, other in waiting]
         if time is not None and len(later) == _LOOK_AHEAD and all(t is not None and t < time for t in later):
             time = None  # it alone jumps ahead
         if time is None:

@@ -37,7 +37,7 @@ class Decoder:
         self.stated = ([] if self.timed or not fps else [fps]) or stated_rates(stream) or [DEFAULT_FPS]
         # These formats stamp only the order of decoding, and FFmpeg's guess at the order of showing fails.
         self.by_turn = not self.timed or stream.container.format.name in ("avi", "asf")
-        self.failed: deque[float | None] = deque()  # the stamps of packets that could not be decoded
+        self.failed = 0  # packets that could not be decoded
         self.broken_end = False
         self.unused: set[float | None] = set()  # stamps of pictures that only others may need
 
@@ -51,19 +51,19 @@ class Decoder:
     def stamp(self, number: int, packet: av.Packet) -> float | None:
         if not self.timed:
             return number / self.stated[0]
-        return self._seconds(packet.dts if self.by_turn else packet.pts)
+        return self.seconds(packet.dts if self.by_turn else packet.pts)
 
-    def frames(self, packets: Iterable[av.Packet]) -> Iterator[Stamped]:
+    def frames(self, packets: Iterable[av.Packet], first: int = 0) -> Iterator[Stamped]:
+        """``first`` counts the stream's packets before these."""
         turns: deque[float | None] = deque()
-        for number, packet in enumerate(chain(packets, [None])):
+        for number, packet in enumerate(chain(packets, [None]), first):
             stamp = None if packet is None else self.stamp(number, packet)
             if self.unused:
                 self.stream.cctx.skip_frame = "NONREF" if stamp in self.unused else "DEFAULT"
             try:
                 frames = self.stream.cctx.decode(packet)
             except av.FFmpegError:
-                if packet is not None:
-                    self.failed.append(stamp)
+                self.failed += packet is not None
                 self.broken_end = True
                 continue
             if packet is not None:
@@ -73,9 +73,23 @@ class Decoder:
                     turns.popleft()
             for frame in frames:
                 turn = turns.popleft() if turns else None
-                yield frame, turn if self.by_turn else self._seconds(frame.pts)
+                yield frame, turn if self.by_turn else self.seconds(frame.pts)
 
-    def _seconds(self, ticks: int | None) -> float | None:
+    def origin_s(self, first_s: float) -> float:
+        """The stamp at which a player shows 0, given the first picture's. Sound may begin earlier."""
+        start = input_of(self.stream).start_time if self.timed else None
+        start_s = first_s if start is None else max(start / av.time_base, 0.0)  # its lead-in does not count
+        return start_s if first_s - start_s > 1e-5 else first_s  # the start is given in microseconds
+
+    def note_damage(self, damage: Damage, frame: av.VideoFrame, time_s: float) -> None:
+        """That of a frame, and of the packets that failed since the one before."""
+        while self.failed:
+            self.failed -= 1
+            damage.add(time_s, lost=True)
+        if _is_damaged(frame):
+            damage.add(time_s, lost=False)
+
+    def seconds(self, ticks: int | None) -> float | None:
         base = self.stream.time_base
         return None if ticks is None or not base else ticks * base.numerator / base.denominator
 
@@ -99,12 +113,7 @@ class StreamReader:
         shown = [stamp for _, stamp in head]
         self.table = _table(stamps, shown)
         self.fps = self._rate(stamps, shown)
-        first_s = next(mended(head, 1 / self.fps))[1]
-        start = input_of(stream).start_time if self.decoder.timed else None
-        # Sound may lead in before 0, which players do not count.
-        self.origin_s = first_s if start is None else min(first_s, max(start / av.time_base, 0.0))
-        if first_s - self.origin_s < 1e-5:  # the start is given in microseconds
-            self.origin_s = first_s
+        self.origin_s = self.decoder.origin_s(next(mended(head, 1 / self.fps))[1])
         self._frames = chain(_emptying(head), frames)
 
     def times_s(self) -> list[float]:
@@ -160,20 +169,13 @@ class StreamReader:
         return rate_of(times, self.decoder.stated)
 
     def _timed(self, damage: Damage) -> Iterator[tuple[av.VideoFrame, float]]:
-        failed, time_s = self.decoder.failed, 0.0
-        for frame, stamp in self._by_table(damage) if self.table is not None else self._by_decoding():
-            time_s = stamp - self.origin_s
-            if frame.is_corrupt or frame.decode_error_flags:
-                damage.add(time_s, lost=False)
-            while failed and self.table is None:
-                failed.pop()
-                damage.add(time_s, lost=True)
-            yield frame, time_s
+        return self._by_decoding(damage) if self.table is None else self._by_table(damage)
 
-    def _by_decoding(self) -> Iterator[tuple[av.VideoFrame, float]]:
-        if self.decoder.timed:
-            return mended(self._frames, 1 / self.fps)
-        return ((frame, self.origin_s + i / self.fps) for i, (frame, _) in enumerate(self._frames))
+    def _by_decoding(self, damage: Damage) -> Iterator[tuple[av.VideoFrame, float]]:
+        for number, (frame, stamp) in enumerate(mended(self._frames, 1 / self.fps)):
+            time_s = stamp - self.origin_s if self.decoder.timed else number / self.fps
+            self.decoder.note_damage(damage, frame, time_s)
+            yield frame, time_s
 
     def _by_table(self, damage: Damage) -> Iterator[tuple[av.VideoFrame, float]]:
         coming: Stamped | None = next(self._frames)
@@ -182,10 +184,12 @@ class StreamReader:
                 coming = next(self._frames, None)
             if coming and coming[1] == stamp:
                 frame = coming[0]
+                if _is_damaged(frame):
+                    damage.add(stamp - self.origin_s, lost=False)
             # Without an error, the encoder meant the picture to stay.
             elif self.decoder.failed and stamp not in self.decoder.unused:
                 damage.add(stamp - self.origin_s, lost=True)
-            yield frame, stamp
+            yield frame, stamp - self.origin_s
         deque(self._frames, maxlen=0)  # the decoder must see the end
 
     def _deep_values(self) -> Iterator[np.ndarray]:
@@ -206,6 +210,10 @@ def _table(stamps: list[float | None], shown: list[float | None]) -> list[float]
     table: list[float] = known[order][known[order] >= shown[0]].tolist()
     in_place = (np.abs(order - np.arange(len(order))) <= _MOST_REORDERED).all()
     return table if in_place and table[:_CHECKED_PICTURES] == shown else None
+
+
+def _is_damaged(frame: av.VideoFrame) -> bool:
+    return frame.is_corrupt or bool(frame.decode_error_flags)
 
 
 def _emptying(items: list[Item]) -> Iterator[Item]:

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -181,11 +181,15 @@ def say_assumed_rates(videos: Iterable[Segment | Clip]) -> None:
     """One warning for all that have no rate and were given none."""
     paths = dict.fromkeys(video.path for video in videos if isinstance(video, Segment) and not video.fps)
     if lacking := [path for path in paths if _lacks_rate(path)]:
-        log.warning(
-            "%s no frame rate, so %g fps is assumed. Set it with --fps, fps= or a manifest's fps column",
-            f"{lacking[0]} and {len(lacking) - 1} more have" if len(lacking) > 1 else f"{lacking[0]} has",
-            DEFAULT_FPS,
-        )
+        warn_of_assumed_rate(lacking)
+
+
+def warn_of_assumed_rate(sources: Sequence[object]) -> None:
+    log.warning(
+        "%s no frame rate, so %g fps is assumed. Set it with --fps, fps= or a manifest's fps column",
+        f"{sources[0]} and {len(sources) - 1} more have" if len(sources) > 1 else f"{sources[0]} has",
+        DEFAULT_FPS,
+    )
 
 
 def _lacks_rate(path: Path) -> bool:

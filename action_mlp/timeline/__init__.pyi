@@ -1,2 +1,3 @@
 from .budget import summarize as summarize
 from .labelling import LabelledSegment as LabelledSegment
+from .live import Event as Event

@@ -17,7 +17,7 @@ _BATCH_FRAMES = 2048  # of all the windows that wait to be scored together
 
 
 class BoutFinder:
-    """Takes the items of :meth:`Extraction.stream`, and reports each bout as it starts and as it ends.
+    """Takes the items of :meth:`Extraction.follow`, and reports each bout as it starts and as it ends.
 
     Memory does not grow, and the bouts do not depend on how the stream was cut into items.
 

@@ -9,9 +9,10 @@ from action_mlp._util.text import printable
 from action_mlp.timeline.labelling import LabelledSegment
 
 
-def segments_csv(timelines: Mapping[Path, Sequence[LabelledSegment]]) -> str:
-    """The columns are a manifest's, and ``score``."""
-    return csv_text(("path", "label", "start", "end", "score"), _rows(timelines))
+def segments_csv(timelines: Mapping[Path, Sequence[LabelledSegment]], *, regions: bool = False) -> str:
+    """The columns are a manifest's, ``score``, and ``region`` if there are regions."""
+    columns = ("path", *["region"] * regions, "label", "start", "end", "score")
+    return csv_text(columns, _rows(timelines))
 
 
 def segments_json(timelines: Mapping[Path, Sequence[LabelledSegment]]) -> str:
@@ -22,16 +23,18 @@ def _rows(timelines: Mapping[Path, Sequence[LabelledSegment]]) -> Iterator[dict[
     for path, segments in timelines.items():
         for one in segments:
             numbers = {"start": float(one.start_s), "end": float(one.end_s), "score": float(one.score)}
-            yield {"path": path, "label": one.label, **numbers}
+            region = {} if one.region is None else {"region": one.region}
+            yield {"path": path, **region, "label": one.label, **numbers}
 
 
 def segments_vtt(segments: Sequence[LabelledSegment]) -> str:
-    cues = (f"{_clock(s.start_s)} --> {_clock(s.end_s)}\n{_cue_text(str(s.label))}\n" for s in segments)
+    cues = (f"{_clock(s.start_s)} --> {_clock(s.end_s)}\n{_cue_text(s)}\n" for s in segments)
     return "\n".join(["WEBVTT\n", *cues])
 
 
-def _cue_text(name: str) -> str:
+def _cue_text(segment: LabelledSegment) -> str:
     """On one line, since an empty line ends a cue. Escaping ``>`` also disarms ``-->``."""
+    name = str(segment.label) if segment.region is None else f"{segment.region}: {segment.label}"
     return html.escape(" ".join(printable(name).split()), quote=False)
 
 

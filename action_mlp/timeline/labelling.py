@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import torch
-
 from action_mlp._util.errors import VideoError
 from action_mlp._util.threads import map_threads
 from action_mlp.core.clips import Clip, Label, Segment, span_of
+from action_mlp.extract.runs import ENDS_EARLY
 from action_mlp.io.clock import Clock
-from action_mlp.io.video import pieces_of
+from action_mlp.io.regions import Regions
 from action_mlp.model.chain import Chain
-from action_mlp.model.timeline_settings import TimelineSettings
 from action_mlp.timeline.bouts import Bout, BoutFinder, StepScores
+from action_mlp.timeline.following import Follower
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +35,7 @@ class LabelledSegment:
     score: float  # the label's mean probability; without probabilities, the share of windows that it won
     start_frame: int
     stop_frame: int
+    region: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class TimedScores:
     start_s: float
     end_s: float
     scores: dict[Label, float]
+    region: str | None = None
 
 
 def label_files(
@@ -68,49 +69,45 @@ def label_files(
     return timelines, broken
 
 
-@torch.no_grad()
 def label_recording(
     chain: Chain,
+    finder_at: Callable[..., BoutFinder],
     classes: Sequence[Label],
     video: Segment | Clip,
-    settings: TimelineSettings,
-    *,
-    threshold: float,
-    decline: bool,
-    batch_size: int,
+    regions: Regions | None,
     on_scores: Callable[[TimedScores], None] | None,
 ) -> list[LabelledSegment]:
+    """``finder_at`` is :class:`BoutFinder` with all but its rate and ``on_scores``."""
+
+    def finder_of(clock: Clock, region: str | None) -> BoutFinder:
+        def tell(step: StepScores) -> None:
+            if on_scores:
+                scores = dict(zip(classes, step.scores.tolist(), strict=True))
+                on_scores(TimedScores(clock.seconds(step.start), clock.seconds(step.stop), scores, region))
+
+        return finder_at(clock.rate, on_scores=tell)
+
     start, stop = span_of(video)
-    clock, pieces = chain.extraction.preprocess.timed(islice(pieces_of(video), start, stop), start)
-    stream = chain.extraction.stream(pieces, chain.device)
-
-    def tell(step: StepScores) -> None:
-        if on_scores:
-            scores = dict(zip(classes, step.scores.tolist(), strict=True))
-            on_scores(TimedScores(clock.seconds(step.start), clock.seconds(step.stop), scores))
-
-    finder = BoutFinder(
-        chain,
-        classes,
-        settings,
-        clock.rate,
-        threshold=threshold,
-        decline=decline,
-        batch_size=batch_size,
-        on_scores=tell,
-    )
-    with torch.autocast(chain.device.type, enabled=False):
-        bouts = [bout for features in stream for bout in finder.add(features)] + finder.close()
-    if finder.declined:
-        log.info(
-            "%s: %.1f s got no label, as their movement is unlike the training clips'",
-            video,
-            finder.declined / clock.rate,
-        )
-    return segments_of(bouts, clock)
+    follower, found = None, []
+    for piece in islice(chain.extraction.preprocess.pieces(video), start, stop):
+        follower = follower or Follower(chain, finder_of, piece.fps, first=start, regions=regions)
+        found += follower.add(piece)
+    if follower is None:
+        raise VideoError(video, ENDS_EARLY)
+    found += follower.close()
+    segments = []
+    for region, finder in follower.finders.items():
+        if finder.declined:
+            log.info(
+                "%s: %.1f s got no label, as their movement is unlike the training clips'",
+                video if region is None else f"{video}, {region}",
+                finder.declined / follower.clock.rate,
+            )
+        segments += segments_of((bout for name, bout in found if name == region), follower.clock, region)
+    return sorted(segments, key=lambda segment: segment.start_s)
 
 
-def segments_of(bouts: Iterable[Bout], clock: Clock) -> list[LabelledSegment]:
+def segments_of(bouts: Iterable[Bout], clock: Clock, region: str | None = None) -> list[LabelledSegment]:
     """The bouts that have ended, in order, in the recording's own times and frames."""
     return [
         LabelledSegment(
@@ -120,6 +117,7 @@ def segments_of(bouts: Iterable[Bout], clock: Clock) -> list[LabelledSegment]:
             bout.score,
             clock.frame(bout.start),
             clock.frame(bout.stop),
+            region,
         )
         for bout in sorted(bouts, key=lambda bout: bout.start)
         if bout.stop is not None

@@ -30,7 +30,7 @@ class CachedRecording:
     source: FeatureSource
 
     def streams(self) -> Iterator[tuple[int, Iterator[Features]]]:
-        """For each unbroken run of parts, its first frame, and items as :meth:`Extraction.stream` gives."""
+        """For each unbroken run of parts, its first frame, and items as :meth:`Extraction.follow` gives."""
         runs: list[list[range]] = []
         for frames in self.parts:
             if not runs or runs[-1][-1].stop < frames.start:

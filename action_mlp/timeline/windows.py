@@ -74,7 +74,7 @@ class _Stretch:
 
 
 class Slider:
-    """Makes the steps that tile the moving stretches of what :meth:`Extraction.stream` gives.
+    """Makes the steps that tile the moving stretches of what :meth:`Extraction.follow` gives.
 
     It goes frame by frame, so the steps do not depend on how the stream was cut into items.
 

@@ -12,6 +12,7 @@ from action_mlp.cache.work import Work
 from action_mlp.core.clips import Segment
 from action_mlp.data.clips import Fold, LabelledClip
 from action_mlp.data.fold_module import FoldDataModule
+from action_mlp.extract import preprocess
 from tests import tiny
 
 CPU = torch.device("cpu")
@@ -97,8 +98,8 @@ def test_two_runs_at_once_share_a_cache(fill, videos):
 
 
 def test_overlapping_segments_share_one_decode_and_equal_the_cut_clips(fill, videos, monkeypatch):
-    decoded, decode, path = [], filling.pieces_of, videos[0].path
-    monkeypatch.setattr(filling, "pieces_of", lambda video: decoded.append(video) or decode(video))
+    decoded, decode, path = [], preprocess.pieces_of, videos[0].path
+    monkeypatch.setattr(preprocess, "pieces_of", lambda *args: decoded.append(args[0]) or decode(*args))
     spans = [(9, 18), (0, 16), (14, None)]
 
     segments = fill([Segment(path, *span) for span in [*spans, (10, 40), (30, 40)]])
