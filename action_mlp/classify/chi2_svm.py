@@ -15,10 +15,11 @@ from action_mlp.classify.terms import (
     require_weights,
     term_weight,
     terms_of_class,
+    viewers,
 )
 from action_mlp.core.encoded import Block, Encoded
-from action_mlp.core.sparse import Matrix, SparseRows, row_sums, stored
-from action_mlp.ops.learning.chi2 import chi2_distance, chi2_kernel
+from action_mlp.core.sparse import Matrix, SparseRows, linear_kernel, mix_rows, row_sums, stored, times
+from action_mlp.ops.learning.chi2 import additive_chi2, chi2_distance, chi2_maps
 
 _SPARSE_FIELDS = ("counts", "columns", "values")
 _ROUNDING = 1e-5  # differences between clips below this share of their size are rounding errors
@@ -31,8 +32,7 @@ class Chi2SVM(Classifier):
         kernel: ``additive`` sums Σ 2ab / (a + b) over a term's blocks. ``exponential`` is exp(-gamma d),
             where d averages the blocks' χ² distances, each divided by its training mean.
         cost: The SVM's C.
-        weights: The weight of each term, by name; 0 switches it off. A term left out has its
-            ``terms.DEFAULT_WEIGHTS``, or else 1.
+        weights: The weight of each term, by name; 0 switches it off. A term left out weighs 1.
         scaling: What each term's kernel is divided by: its mean training ``diagonal``, or its
             ``spread``, the same after centring, which ignores what all clips have in common.
         fusion: ``kernels`` trains one SVM a class, on the weighted sum of the terms' kernels. ``scores``
@@ -40,11 +40,20 @@ class Chi2SVM(Classifier):
             looks better on the training clips than it is cannot crowd the others out.
         gamma: See ``kernel``.
         balanced: Whether a class weighs as much as all the others together.
+        mapped: Approximate the additive kernel by a map of three values for each. The model is then a list
+            of weights, not of training clips, and neither its size nor its speed depends on their number.
+
+    Example:
+        >>> rows = torch.tensor([[0.9, 0.1], [0.8, 0.2], [0.2, 0.8], [0.0, 1.0]])
+        >>> encoded, classifier = Encoded.of_clips([Block("global/hog", rows)]), Chi2SVM()
+        >>> classifier.fit(encoded, labels=torch.tensor([1, 1, 0, 0]))
+        >>> classifier(encoded).argmax(1).tolist()
+        [1, 1, 0, 0]
     """
 
     takes_signed = False
     takes_per_class = True
-    version = 2
+    version = 3
 
     dual: Tensor  # (classes, terms, support clips), with each term's weight and scale folded in
     bias: Tensor  # (classes,)
@@ -60,6 +69,7 @@ class Chi2SVM(Classifier):
         fusion: str = "scores",
         gamma: float = 1.0,
         balanced: bool = True,
+        mapped: bool = False,
     ) -> None:
         super().__init__()
         require_choice("kernel", kernel, ("additive", "exponential"))
@@ -74,6 +84,11 @@ class Chi2SVM(Classifier):
         self.fusion = fusion
         self.gamma = gamma
         self.balanced = balanced
+        self.mapped = mapped
+
+    @property
+    def _is_linear(self) -> bool:
+        return self.mapped and self.kernel == "additive"
 
     def fit(
         self,
@@ -93,6 +108,8 @@ class Chi2SVM(Classifier):
         )
 
         def table_of(i: int) -> Tensor:
+            if self._is_linear:
+                return torch.stack([linear_kernel(part) for part in chi2_maps(blocks[i].values)]).sum(0)
             table = self._compare(blocks[i].values)
             if self.kernel == "exponential":
                 mean = float(table.sum()) / (len(table) * (len(table) - 1))
@@ -125,6 +142,9 @@ class Chi2SVM(Classifier):
                     self.bias[label] += weight / sum(weights) * bias
 
         map_threads(train, range(classes), workers)
+        if self._is_linear:
+            self._keep_weights(blocks, dual)
+            return
         supports = (dual != 0).any(1)
         self.register_buffer("dual", dual[..., supports.any(0)].contiguous())
         for i, block in blocks.items():
@@ -134,10 +154,15 @@ class Chi2SVM(Classifier):
         if len(encoded.blocks) != len(self.rate):
             raise InputError(f"the SVM was fitted on {len(self.rate)} blocks, got {len(encoded.blocks)}")
         blocks = self._blocks(encoded)
-        tables = {i: self._compare(block.values, self._kept(i, block)) for i, block in blocks.items()}
         scores = self.bias.repeat(encoded.clip_count, 1)
+        if self._is_linear:
+            for i, block in blocks.items():
+                for part, weight in zip(chi2_maps(block.values), self.get_buffer(f"weight_{i}"), strict=True):
+                    scores[:, viewers(block)] += times(part, weight)
+            return scores
+        tables = {i: self._compare(block.values, self._kept(i, block)) for i, block in blocks.items()}
         for label, dual in enumerate(self.dual):
-            own = (dual != 0).any(0)
+            own = (dual != 0).any(0).nonzero()[:, 0]
             for t, members in enumerate(terms_of_class(blocks, label).values()):
                 seen = {i: tables[i][:, own] if blocks[i].owner is None else tables[i] for i in members}
                 # In float64: large coefficients of both signs nearly cancel.
@@ -159,15 +184,18 @@ class Chi2SVM(Classifier):
 
     def _blocks(self, encoded: Encoded) -> dict[int, Block]:
         blocks = blocks_in_use(encoded.per_clip(), self.weights)
-        for block in blocks.values():
-            values = stored(block.values)
-            if values.numel() and not (values.min() >= 0 and values.max() < torch.inf):
-                raise InputError(f"the χ² kernel needs finite values of 0 or more; {block.name} has others")
+        filled = [block for block in blocks.values() if stored(block.values).numel()]
+        ends = [end.float() for block in filled for end in stored(block.values).detach().aminmax()]
+        for i, end in enumerate(torch.stack(ends).tolist() if ends else ()):
+            if not 0 <= end < torch.inf:
+                raise InputError(
+                    f"the χ² kernel needs finite values of 0 or more; {filled[i // 2].name} has others"
+                )
         return blocks
 
     def _compare(self, rows: Matrix, others: Matrix | None = None) -> Tensor:
         """One block's kernel values, or its distances if the kernel is exponential."""
-        kernel = chi2_kernel(rows, others)
+        kernel = additive_chi2(rows, others)
         if self.kernel == "additive":
             return kernel
         return chi2_distance(kernel, row_sums(rows), row_sums(rows if others is None else others))
@@ -185,6 +213,17 @@ class Chi2SVM(Classifier):
         filled = kernel.diagonal() > 0
         spread = size - float(kernel[filled].sum()) / max(1, len(kernel) * int(filled.sum()))
         return spread if spread > _ROUNDING * size else size
+
+    def _keep_weights(self, blocks: Mapping[int, Block], dual: Tensor) -> None:
+        """``weight_<i>`` is ``(3, width, the classes that see block i)``."""
+        shares = {i: torch.zeros_like(dual[:, 0]) for i in blocks}
+        for label, own in enumerate(dual):
+            for members, coefficients in zip(terms_of_class(blocks, label).values(), own, strict=False):
+                for i in members:
+                    shares[i][label] = coefficients
+        for i, block in blocks.items():
+            weights = [mix_rows(shares[i][viewers(block)], part).T for part in chi2_maps(block.values)]
+            self.register_buffer(f"weight_{i}", torch.stack(weights))
 
     def _keep(self, i: int, rows: Matrix) -> None:
         if isinstance(rows, SparseRows):

@@ -16,6 +16,7 @@ from action_mlp.classify.terms import (
     require_weights,
     term_weight,
     terms_of_class,
+    viewers,
 )
 from action_mlp.core.encoded import Block, Encoded
 from action_mlp.core.sparse import Matrix, SparseRows, linear_kernel, mix_rows, stored, times
@@ -27,16 +28,22 @@ class MaxMargin(Classifier):
 
     Args:
         cost: C of Eq. 11.
-        weights: The weight of each term, by name; 0 switches it off. A term left out has its
-            ``terms.DEFAULT_WEIGHTS``, or else 1.
+        weights: The weight of each term, by name; 0 switches it off. A term left out weighs 1.
         power: Values are raised to this, keeping their sign. 0.5 suits histograms; 1 is the paper's.
         balanced: Whether every class has the same total cost.
         tolerance: Training stops when the objective is proved to be within this share of its minimum.
         max_steps: Or after this many steps.
+
+    Example:
+        >>> rows = torch.tensor([[0.9, 0.1], [0.8, 0.2], [0.2, 0.8], [0.0, 1.0]])
+        >>> encoded, classifier = Encoded.of_clips([Block("global/hog", rows)]), MaxMargin()
+        >>> classifier.fit(encoded, labels=torch.tensor([1, 1, 0, 0]))
+        >>> classifier(encoded).argmax(1).tolist()
+        [1, 1, 0, 0]
     """
 
     takes_per_class = True
-    version = 2
+    version = 3
 
     bias: Tensor  # (classes,); ``weight_<i>`` is (width, classes), or (width, 1) if block i has an owner
 
@@ -101,20 +108,16 @@ class MaxMargin(Classifier):
             self._buffers.clear()
             self.register_buffer("bias", dual.sum(1))
             for i, block in blocks.items():
-                weight = mix_rows((gain[i, :, None] * dual)[_viewers(block)], self._values(block))
+                weight = mix_rows((gain[i, :, None] * dual)[viewers(block)], self._values(block))
                 self.register_buffer(f"weight_{i}", weight.T.clone(memory_format=torch.contiguous_format))
 
     def forward(self, encoded: Encoded) -> Tensor:
         scores = self.bias.repeat(encoded.clip_count, 1)
         for i, block in blocks_in_use(encoded.per_clip(), self.weights).items():
-            scores[:, _viewers(block)] += times(self._values(block), self.get_buffer(f"weight_{i}"))
+            scores[:, viewers(block)] += times(self._values(block), self.get_buffer(f"weight_{i}"))
         return scores
 
     def _values(self, block: Block) -> Matrix:
         values = stored(block.values).detach().float()
         values = values.abs().pow(self.power).copysign(values)
         return replace(block.values, values=values) if isinstance(block.values, SparseRows) else values
-
-
-def _viewers(block: Block) -> slice:
-    return slice(None) if block.owner is None else slice(block.owner, block.owner + 1)

@@ -8,9 +8,6 @@ from torch import Tensor
 from action_mlp._util.errors import InputError
 from action_mlp.core.encoded import Block
 
-# Method B's terms beside `global`. Each is weaker than it, and at equal weights they drown it.
-DEFAULT_WEIGHTS = {"unary": 0.3, "pair": 0.05, "response": 0.05, "appearance": 0.5}
-
 
 def require_weights(weights: Mapping[str, float] | None) -> None:
     """Refuse term weights that are negative or no numbers."""
@@ -22,7 +19,7 @@ def require_weights(weights: Mapping[str, float] | None) -> None:
 
 
 def term_weight(weights: Mapping[str, float] | None, term: str) -> float:
-    return {**DEFAULT_WEIGHTS, **(weights or {})}.get(term, 1.0)
+    return (weights or {}).get(term, 1.0)
 
 
 def blocks_in_use(blocks: Sequence[Block], weights: Mapping[str, float] | None) -> dict[int, Block]:
@@ -41,6 +38,11 @@ def terms_of_class(blocks: Mapping[int, Block], label: int) -> dict[str, list[in
         if block.owner in (None, label):
             terms.setdefault(block.term, []).append(i)
     return terms
+
+
+def viewers(block: Block) -> slice:
+    """The classes that may see a block."""
+    return slice(None) if block.owner is None else slice(block.owner, block.owner + 1)
 
 
 def class_count(labels: Tensor) -> int:

@@ -53,6 +53,11 @@ class Encoded:
         return Encoded(tuple(blocks), torch.zeros(len(values), dtype=torch.int64, device=values.device))
 
     @staticmethod
+    def of_clips(blocks: Sequence[Block]) -> "Encoded":
+        """With one row a clip."""
+        return Encoded(tuple(blocks), torch.arange(len(blocks[0].values), device=blocks[0].values.device))
+
+    @staticmethod
     def concat(parts: Sequence["Encoded"]) -> "Encoded":
         if len(parts) == 1:
             return parts[0]

@@ -64,6 +64,15 @@ class Annotator(Fitted):
         """:meth:`forward` for several clips. Override it to work on them together."""
         return [self(features) for features in clips]
 
+    @property
+    def knows_training_clips(self) -> bool:
+        """Whether it does better on those than on new clips, which would mislead the later stages."""
+        return False
+
+    def of_training_clip(self, features: Features, clip: int) -> FeatureSet:
+        """If so, they are fitted on these rows: those of the clip at this place, as if it were new."""
+        raise NotImplementedError
+
 
 class Encoder(Fitted):
     """Turns one clip's features into rows of vectors.

@@ -1,20 +1,22 @@
 """Mid-level patch detectors: mined from a fold's proposals, then run on every key frame."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from action_mlp._util.errors import InputError, require_not_negative, require_positive
+from action_mlp._util.errors import InputError, require_choice, require_not_negative, require_positive
 from action_mlp.core.features import Features, FeatureSet
 from action_mlp.encode import mining
 from action_mlp.encode.base import Annotator, TrainingSet
+from action_mlp.encode.key_frames import affordable, padded
 from action_mlp.encode.mining import Pool
-from action_mlp.encode.patch_space import fit_space, to_space, usable_rows
+from action_mlp.encode.patch_space import fit_space, to_space, usable_proposals
+from action_mlp.ops.descriptors.box_hog import HOG_LENGTH
 from action_mlp.ops.learning.linear_svm import decision_values
 
 CLUSTERED_PER_CANDIDATE = 20  # positives that K-means is given
@@ -27,6 +29,7 @@ class _Candidates:
     number: Tensor  # (K,) the cluster that each one grew from
     svms: Tensor  # (2, K, D + 1), by the half that they were trained on
     members: Tensor  # (K, 2 * members, 6) rows of Pool.source, best first, then rows of -1
+    likeness: Tensor  # (K, K), on the class's own proposals
 
 
 class PatchDetectors(Annotator):
@@ -50,14 +53,22 @@ class PatchDetectors(Annotator):
         cost: The SVMs' C.
         ranking_proposals: Proposals of each clip that are scored to rank the candidates.
         max_cosine: A candidate more alike than this to a better one is skipped.
-        cross_fit: Keep the last SVM of both halves, and score a training clip with the one that has not
-            seen it; other clips get the mean. Otherwise the last SVM scores all clips, and fires far
-            more strongly on its own members than it ever will on a new clip.
+        variety: A candidate loses this much merit for each better one that finds the same patches. At 0,
+            all of a class's detectors may settle on one object, and no pair then spans two.
+        cross_fit: Keep the last SVM of both halves, and use their mean. While the later stages are
+            fitted, a training clip is scored by the one that has not seen it. Otherwise the last SVM scores
+            all clips, and fires far more strongly on its own members than it ever will on a new clip.
         picks: ``[class index, candidate]`` pairs. A class named here gets these detectors only.
+        sees: The proposals' ``appearance``, which is HOG and colour, or their pretrained ``embedding``.
+
+    Example:
+        >>> detectors = PatchDetectors(per_class=5, picks=[[0, 12], [0, 3]])  # class 0 gets these two
+        >>> detectors.reads, detectors.name
+        (('proposals',), 'patches')
     """
 
     name = "patches"
-    version = 2
+    version = 3
 
     centre: Tensor  # see patch_space
     axes: Tensor
@@ -66,7 +77,7 @@ class PatchDetectors(Annotator):
     member_clip: Tensor  # (classes, per_class, 2 * members) index among the training clips, or -1
     member_frame: Tensor  # the same shape
     member_box: Tensor  # (classes, per_class, 2 * members, 4)
-    seen: Tensor  # (training clips, 2): fingerprint and half
+    clip_half: Tensor  # (training clips,)
 
     def __init__(
         self,
@@ -84,14 +95,17 @@ class PatchDetectors(Annotator):
         cost: float = 0.1,
         ranking_proposals: int = 400,
         max_cosine: float = 0.9,
+        variety: float = 0.0,
         cross_fit: bool = True,
         picks: list[list[int]] | None = None,
+        sees: str = "appearance",
     ) -> None:
         super().__init__()
+        require_choice("sees", sees, ("appearance", "embedding"))
         require_positive(per_class=per_class, candidates=candidates, positives=positives, negatives=negatives)
         require_positive(members=members, members_per_clip=members_per_clip, cost=cost)
         require_positive(ranking_proposals=ranking_proposals, max_cosine=max_cosine, components=components)
-        require_not_negative(min_area=min_area, colour_weight=colour_weight)
+        require_not_negative(min_area=min_area, colour_weight=colour_weight, variety=variety)
         if rounds < 2:
             raise InputError(f"rounds must be at least 2, one for each half; got {rounds}")
         for pick in picks or []:
@@ -110,8 +124,10 @@ class PatchDetectors(Annotator):
         self.cost = cost
         self.ranking_proposals = ranking_proposals
         self.max_cosine = max_cosine
+        self.variety = variety
         self.cross_fit = cross_fit
         self.picks = picks
+        self.sees = sees
         for label, _ in picks or []:
             if len(self._picks_of(label)) > per_class:
                 raise InputError(f"picks names more than per_class={per_class} detectors of class {label}")
@@ -124,16 +140,20 @@ class PatchDetectors(Annotator):
         classes = training.class_count
         if any(label >= classes for label, _ in self.picks or []):
             raise InputError(f"picks names a class beyond the {classes} that there are")
+        if self.sees not in training.clips[0]["proposals"].columns:
+            raise InputError(f"the proposals have no {self.sees}: use experiment=midlevel_pretrained")
         half = mining.split_halves(training.labels, training.groups, training.seed)
         # Enough for each class to be left with its negatives once its own proposals are taken out.
         total = self.negatives * classes // max(1, classes - 1)
         everyone = self._halves(training, range(len(half)), half, total)
-        centre, axes = fit_space(Pool.concat(everyone).appearance, self.components, training.seed)
+        sample = Pool.concat(everyone).appearance
+        shape = HOG_LENGTH if self.sees == "appearance" else sample.shape[1]
+        centre, axes = fit_space(sample, self.components, training.seed, shape)
         self.register_buffer("centre", centre)
         self.register_buffer("axes", axes)
         everyone = self._projected(everyone)
         found = training.map(lambda label: self._mine(training, label, half, everyone), range(classes))
-        prints, clip_scores = self._survey(training, half, torch.cat([one.svms for one in found], dim=1))
+        clip_scores = self._survey(training, half, torch.cat([one.svms for one in found], dim=1))
 
         svms = clip_scores.new_zeros(2, classes, self.per_class, found[0].svms.shape[2])
         candidate = torch.full((classes, self.per_class), -1, device=svms.device)
@@ -149,29 +169,48 @@ class PatchDetectors(Annotator):
         self.register_buffer("member_clip", members[..., 0].long())
         self.register_buffer("member_frame", members[..., 1].long())
         self.register_buffer("member_box", members[..., 2:].contiguous())
-        self.register_buffer("seen", torch.tensor(list(zip(prints, half, strict=True)), device=svms.device))
+        self.register_buffer("clip_half", torch.tensor(half, device=svms.device))
 
     def forward(self, features: Features) -> FeatureSet:
-        proposals = features["proposals"]
-        usable = usable_rows(features, self.min_area)
+        return self.batch([features])[0]
+
+    def batch(self, clips: Sequence[Features]) -> list[FeatureSet]:
+        svms = self.svms if self.cross_fit else self.svms[(self.rounds - 1) % 2, None]
+        width = 3 * self.candidate.numel() + len(self.centre)
+        parts = affordable(clips, lambda one: width * len(one["proposals"]))
+        return [rows for some in parts for rows in self._detections(some, svms)]
+
+    @property
+    def knows_training_clips(self) -> bool:
+        return self.cross_fit
+
+    def of_training_clip(self, features: Features, clip: int) -> FeatureSet:
+        return self._detections([features], self.svms[1 - int(self.clip_half[clip]), None])[0]
+
+    def _detections(self, clips: Sequence[Features], svms: Tensor) -> list[FeatureSet]:
+        usable = usable_proposals(clips, self.sees, self.min_area)
         detector = (self.candidate.flatten() >= 0).nonzero()[:, 0]
-        svms = self.svms.flatten(1, 2)[self._versions(proposals)][:, detector]
-        scores = decision_values(svms.flatten(0, 1), self.project(proposals.columns["appearance"][usable]))
-        sizes = proposals.frame[usable].unique_consecutive(return_counts=True)[1].tolist()
-        frames = scores.reshape(*svms.shape[:2], len(usable)).split(sizes, dim=2)
-        best = [
-            rows[frame.mean(0).argmax(1)] for frame, rows in zip(frames, usable.split(sizes), strict=True)
-        ]
-        # The mean of maxima, not the maximum of means, which would be lower than on a training clip.
-        score = [frame.amax(2).mean(0) for frame in frames]
-        row = torch.cat([usable[:0], *best])
+        scores = decision_values(
+            svms.flatten(1, 2)[:, detector].flatten(0, 1), self.project(usable.columns[self.sees])
+        )
+        sizes = usable.columns["moment"].unique_consecutive(return_counts=True)[1]
+        rows, real = padded(sizes.cumsum(0) - sizes, sizes.cumsum(0))
+        scores = (
+            scores.T[rows].masked_fill_(~real[..., None], -torch.inf).unflatten(2, (len(svms), len(detector)))
+        )
+        best = rows.gather(1, scores.mean(2).argmax(1)).flatten()
         columns = {
             "detector": detector.repeat(len(sizes)).int(),
-            "score": torch.cat([scores.new_zeros(0), *score]),
-            "box": proposals.columns["box"][row],
-            "proposal": row.int(),
+            # The mean of maxima, not the maximum of means, which would be lower than on a training clip.
+            "score": scores.amax(1).mean(1).flatten(),
+            "box": usable.columns["box"][best],
+            "proposal": usable.columns["row"][best].int(),
         }
-        return FeatureSet(proposals.frame[row], proposals.xy[row], columns=columns)
+        found = FeatureSet(usable.frame[best], usable.xy[best], columns=columns)
+        edges = torch.searchsorted(
+            usable.columns["clip"][best], torch.arange(len(clips) + 1, device=best.device)
+        )
+        return [found[start:stop] for start, stop in pairwise(edges.tolist())]
 
     def project(self, appearance: Tensor) -> Tensor:
         """Proposals' appearances as the SVMs see them."""
@@ -179,13 +218,6 @@ class PatchDetectors(Annotator):
 
     def _projected(self, pools: list[Pool]) -> list[Pool]:
         return [replace(pool, appearance=self.project(pool.appearance)) for pool in pools]
-
-    def _versions(self, proposals: FeatureSet) -> list[int]:
-        """The halves whose SVMs score this clip."""
-        if not self.cross_fit:
-            return [(self.rounds - 1) % 2]
-        halves = self.seen[self.seen[:, 0] == _fingerprint(proposals), 1]
-        return [1 - int(halves[0])] if len(halves) else [0, 1]
 
     def _mine(self, training: TrainingSet, label: int, half: list[int], everyone: list[Pool]) -> _Candidates:
         own = self._projected(self._halves(training, training.members(label), half, self.positives))
@@ -202,7 +234,7 @@ class PatchDetectors(Annotator):
         number = torch.arange(len(members), device=labels.device)
         svms = own[0].source.new_zeros(2, len(members), own[0].appearance.shape[1] + 1)
         if not len(members):
-            return _Candidates(number, svms, svms.new_zeros(0, 2 * self.members, 6))
+            return _Candidates(number, svms, svms.new_zeros(0, 2 * self.members, 6), svms.new_zeros(0, 0))
 
         history = [members]  # the memberships of the last rounds, oldest first
         for turn in range(self.rounds):
@@ -220,15 +252,15 @@ class PatchDetectors(Annotator):
             number, svms = number[alive], svms[:, alive]
             if len(history) == 3 and torch.equal(history[0], history[2]):
                 break  # the same members give the same SVMs, so both halves would repeat from here on
-        return _Candidates(number, svms, self._best_members(svms, own))
+        hits = [self._detect(svms[1 - side], pool, -math.inf) for side, pool in enumerate(own)]
+        likeness = mining.likeness(torch.cat([scores for _, scores in hits], dim=1))
+        return _Candidates(number, svms, self._best_members(hits, own), likeness)
 
     def _draw(self, features: Features, clip: int, count: int, seed: int) -> Pool:
-        proposals, usable = features["proposals"], usable_rows(features, self.min_area)
-        rows = usable[mining.random_rows(len(usable), count, seed + clip).to(usable.device)]
-        frame, box = proposals.frame[rows, None].float(), proposals.columns["box"][rows].float()
-        return Pool(
-            proposals.columns["appearance"][rows], torch.cat([torch.full_like(frame, clip), frame, box], 1)
-        )
+        usable = usable_proposals([features], self.sees, self.min_area)
+        rows = usable[mining.random_rows(len(usable), count, seed + clip).to(usable.xy.device)]
+        frame, box = rows.frame[:, None].float(), rows.columns["box"].float()
+        return Pool(rows.columns[self.sees], torch.cat([torch.full_like(frame, clip), frame, box], 1))
 
     def _halves(self, training: TrainingSet, clips: Sequence[int], half: list[int], total: int) -> list[Pool]:
         """About ``total`` proposals from each half of ``clips``, the same number from each clip."""
@@ -242,27 +274,23 @@ class PatchDetectors(Annotator):
         scores = decision_values(svms, pool.appearance)
         return mining.top_members(scores, pool.clip, self.members, self.members_per_clip, floor), scores
 
-    def _best_members(self, svms: Tensor, own: list[Pool]) -> Tensor:
+    def _best_members(self, hits: list[tuple[Tensor, Tensor]], own: list[Pool]) -> Tensor:
         """Where each candidate fires best in the half that it was not trained on."""
-        hits = [self._detect(svms[1 - side], pool, -math.inf) for side, pool in enumerate(own)]
         scores = torch.cat([score.masked_fill(~member, -torch.inf) for member, score in hits], dim=1)
         best = scores.topk(min(2 * self.members, scores.shape[1]))
         source = torch.cat([pool.source for pool in own])[best.indices]
         source[best.values.isinf()] = -1
         return F.pad(source, (0, 0, 0, 2 * self.members - source.shape[1]), value=-1.0)
 
-    def _survey(self, training: TrainingSet, half: list[int], svms: Tensor) -> tuple[list[int], Tensor]:
-        """Each clip's fingerprint, and ``(candidates, clips)`` best scores by SVMs that have not seen it."""
+    def _survey(self, training: TrainingSet, half: list[int], svms: Tensor) -> Tensor:
+        """``(candidates, clips)``: each clip's best scores, by the SVMs that have not seen it."""
 
-        def visit(clip: int) -> tuple[int, Tensor]:
-            features = training.clips[clip]
-            pool = self._draw(features, clip, self.ranking_proposals, training.seed)
+        def visit(clip: int) -> Tensor:
+            pool = self._draw(training.clips[clip], clip, self.ranking_proposals, training.seed)
             scores = decision_values(svms[1 - half[clip]], self.project(pool.appearance))
-            best = scores.amax(1) if len(pool) else scores.new_full((len(scores),), mining.MARGIN)
-            return _fingerprint(features["proposals"]), best
+            return scores.amax(1) if len(pool) else scores.new_full((len(scores),), mining.MARGIN)
 
-        prints, scores = zip(*training.map(visit, range(len(half))), strict=True)
-        return list(prints), torch.stack(scores, dim=1)
+        return torch.stack(training.map(visit, range(len(half))), dim=1)
 
     def _choose(self, label: int, found: _Candidates, clip_scores: Tensor, own: Tensor) -> list[int]:
         numbers, picks = found.number.tolist(), self._picks_of(label)
@@ -270,8 +298,10 @@ class PatchDetectors(Annotator):
             raise InputError(f"picks: class {label} has no candidate {missing[0]}; it has {numbers}")
         if picks or not numbers:
             return [numbers.index(pick) for pick in picks]
-        weights = found.svms.mean(0)[:, :-1]
-        return mining.best_distinct(mining.merit(clip_scores, own), weights, self.per_class, self.max_cosine)
+        merits, weights = mining.merit(clip_scores, own), found.svms.mean(0)[:, :-1]
+        return mining.best_distinct(
+            merits, weights, self.per_class, self.max_cosine, self.variety * found.likeness
+        )
 
     def _picks_of(self, label: int) -> list[int]:
         return list(dict.fromkeys(number for own, number in self.picks or [] if own == label))
@@ -279,11 +309,6 @@ class PatchDetectors(Annotator):
 
 def _is_index(value: object) -> bool:
     return isinstance(value, int) and value >= 0
-
-
-def _fingerprint(proposals: FeatureSet) -> int:
-    sample = proposals.columns["appearance"][:, ::16].detach().half().cpu().numpy()
-    return int.from_bytes(hashlib.sha256(sample.tobytes()).digest()[:8], "little", signed=True)
 
 
 def _fill_empty_half(pools: list[Pool]) -> list[Pool]:

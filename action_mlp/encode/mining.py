@@ -110,12 +110,23 @@ def merit(clip_scores: Tensor, own: Tensor) -> Tensor:
     return ((both - mean) / spread.clamp(min=1e-6)).sum(0)
 
 
-def best_distinct(merits: Tensor, weights: Tensor, count: int, max_cosine: float) -> list[int]:
-    """The best ``count`` detectors, skipping any whose ``(K, D)`` weights resemble one already taken."""
+def best_distinct(
+    merits: Tensor, weights: Tensor, count: int, max_cosine: float, redundancy: Tensor
+) -> list[int]:
+    """The best ``count`` detectors, skipping any whose ``(K, D)`` weights resemble one already taken.
+
+    Each one taken lowers the merits by its row of ``redundancy`` ``(K, K)``.
+    """
     unit = F.normalize(weights)
-    similar = (unit @ unit.T > max_cosine).tolist()
-    taken: list[int] = []
-    for k in merits.argsort(descending=True, stable=True).tolist():
-        if len(taken) < count and not any(similar[k][other] for other in taken):
-            taken.append(k)
+    losses = redundancy.masked_fill(unit @ unit.T > max_cosine, torch.inf).fill_diagonal_(torch.inf).cpu()
+    merits, taken = merits.cpu(), list[int]()
+    while len(taken) < count and merits.max() > -torch.inf:
+        taken.append(int(merits.argmax()))
+        merits = merits - losses[taken[-1]]
     return taken
+
+
+def likeness(scores: Tensor) -> Tensor:
+    """``(K, K)`` from 0 to 1: the correlation of detectors' ``(K, N)`` scores, where it is positive."""
+    centred = F.normalize(scores - scores.mean(1, keepdim=True))
+    return (centred @ centred.T).relu()

@@ -1,5 +1,6 @@
 """The detector-free encoding of method B's Tables 1 and 2."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
@@ -8,8 +9,8 @@ from action_mlp._util.errors import InputError, require_positive
 from action_mlp.core.encoded import Encoded
 from action_mlp.core.features import Features
 from action_mlp.encode.bag_of_words import BagOfWords
+from action_mlp.encode.key_frames import TrackedProposals
 from action_mlp.encode.vocabulary import Vocabulary
-from action_mlp.ops.regions.packed import inside_regions, tracks_at
 
 
 class TreeNodes(BagOfWords):
@@ -20,6 +21,12 @@ class TreeNodes(BagOfWords):
 
     Args:
         nodes: How many of the last nodes. Above 4, raise ``keep_last`` of the proposals to match.
+
+    Example:
+        >>> from action_mlp.encode import KMeansCodebook
+        >>> words = Vocabulary(codebook=KMeansCodebook(words=100, samples=1000), source="tracks")
+        >>> TreeNodes(vocabulary=words).reads
+        ('words', 'tracks', 'proposals')
     """
 
     version = 2
@@ -35,18 +42,17 @@ class TreeNodes(BagOfWords):
     def reads(self) -> tuple[str, ...]:
         return (*super().reads, "tracks", "proposals")
 
-    def forward(self, features: Features) -> Encoded:
-        tracks, proposals = features["tracks"], features["proposals"]
-        last = proposals[proposals.columns["order"] < self.nodes]
-        size = (features.info.height, features.info.width)
-        inside = torch.zeros(self.nodes, len(tracks), dtype=torch.bool, device=tracks.frame.device)
-        for key in last.frame.unique().tolist():
-            alive, xy = tracks_at(tracks.frame, tracks.columns["path"], key)
-            here = last[last.frame == key].columns
-            inside[here["order"][:, None], alive] |= inside_regions(here["region"], xy, size)
+    def batch(self, clips: Sequence[Features]) -> Encoded:
+        batch = TrackedProposals(clips)
+        member = batch.tracks.path.new_zeros(len(batch.tracks), self.nodes)
+        last = batch.proposals.columns["order"][:, None] == torch.arange(self.nodes, device=member.device)
+        for keys in batch.key_frames():
+            member.index_add_(
+                0, keys.track.flatten(), (keys.inside.mT @ last[keys.proposal].float()).flatten(0, 1)
+            )
         blocks = [
             replace(block, name=f"{block.name}_{order}")
-            for order, rows in enumerate(inside)
-            for block in self.histograms(features[self.vocabulary.name][rows])
+            for order, weights in enumerate(member.sign().split(1, dim=1))
+            for block in self.histograms(clips, weights)
         ]
-        return Encoded.of_one_clip(blocks)
+        return Encoded.of_clips(blocks)

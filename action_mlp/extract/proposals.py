@@ -18,7 +18,7 @@ from action_mlp.extract.flow import Flow
 from action_mlp.extract.pretrained_regions import PretrainedRegions
 from action_mlp.extract.proposers import Proposer
 from action_mlp.extract.saliency import AFTER, BEFORE, MotionSaliency, Saliency
-from action_mlp.ops.descriptors.box_hog import HOG_LENGTH, crop_windows, window_hog
+from action_mlp.ops.descriptors.box_hog import HOG_LENGTH, SMALLEST_SIDE_PX, crop_windows, window_hog
 from action_mlp.ops.image.colour import to_colour_space
 from action_mlp.ops.image.levels import join_frames, resize, to_grey
 from action_mlp.ops.image.planes import constant
@@ -28,7 +28,6 @@ from action_mlp.ops.regions.boxes import group_extents, varied_boxes
 from action_mlp.ops.regions.packed import REGION_GRID, cell_centres, pack_cells
 from action_mlp.ops.regions.statistics import Regions
 
-SMALLEST_SIDE_PX = 8
 COLOUR_BINS = 25
 APPEARANCE_LENGTH = HOG_LENGTH + 3 * COLOUR_BINS
 _BOXES_AT_ONCE = 16  # for each clip of a batch, so that one clip's windows stay in the processor's cache

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from action_mlp.classify.linear_svm import LinearSVM
-from action_mlp.core.features import FeatureSet
-from action_mlp.encode.action_graph import edges_of, nodes_of
+from action_mlp.core.features import FeatureSet, Tracks
 from action_mlp.encode.detectors import PatchDetectors
 from action_mlp.encode.fisher_vectors import FisherVectors
+from action_mlp.encode.key_frames import TrackedProposals
 from action_mlp.encode.patch_graph import PatchGraph
 from action_mlp.extract.base import Extractor
 from action_mlp.extract.motion_sampling import MotionDenseSampling
@@ -42,10 +42,9 @@ def parts_of(stage: nn.Module, scene: Scene) -> list[Part]:
 
 @parts_of.register
 def _rows(stage: Extractor, scene: Scene) -> list[Part]:
-    """Any extractor: tracks if its rows have a ``path``, else their positions."""
+    """Any extractor: its tracks, or else its rows' positions."""
     rows = scene.features[stage.name]
-    path = rows.columns.get("path")
-    if path is not None and path.ndim == 3 and path.shape[2] == 2:
+    if isinstance(rows, Tracks):
         return _tracks(rows, scene)
 
     def positions(canvas: Canvas, moment: Moment) -> None:
@@ -60,17 +59,17 @@ def dim(canvas: Canvas, moment: Moment) -> None:
     canvas.dim()
 
 
-def tails_at(rows: FeatureSet, index: int) -> tuple[Tensor, Tensor]:
+def tails_at(rows: Tracks, index: int) -> tuple[Tensor, Tensor]:
     """The ``(M,)`` tracks alive at a frame, and their ``(M, L + 1, 2)`` paths up to it, ending there."""
-    path = rows.columns["path"]
+    path = rows.path
     alive, _ = tracks_at(rows.frame, path, index)
     now = index + path.shape[1] - 1 - rows.frame[alive].long()
     steps = torch.arange(path.shape[1], device=path.device).minimum(now[:, None])
     return alive, path[alive[:, None], steps].float()
 
 
-def _tracks(rows: FeatureSet, scene: Scene) -> list[Part]:
-    path = rows.columns["path"].float()
+def _tracks(rows: Tracks, scene: Scene) -> list[Part]:
+    path = rows.path.float()
     moved = path[:, -1] - path[:, 0]
     heading = torch.atan2(moved[:, 1], moved[:, 0]) / (2 * math.pi) % 1
 
@@ -132,8 +131,8 @@ def _patches(stage: PatchDetectors, scene: Scene) -> list[Part]:
     """The patches of the predicted class's detectors, each with the id of its best one."""
     graph = scene.model.encoder if isinstance(scene.model.encoder, PatchGraph) else None
     found, slots = scene.features[stage.name], stage.candidate.shape[1]
-    own = found.columns["detector"] // slots == scene.predicted
-    fired = found[own & (found.columns["score"] > (graph.threshold if graph else -math.inf))]
+    fired = graph.fired([scene.features]) if graph else found
+    fired = fired[fired.columns["detector"] // slots == scene.predicted]
 
     def patches(canvas: Canvas, moment: Moment) -> None:
         here = fired[fired.frame == moment.index]
@@ -169,13 +168,10 @@ def _evidence(stage: LinearSVM, scene: Scene) -> list[Part]:
 
 def graph_edges(graph: PatchGraph, scene: Scene, patches: FeatureSet) -> Tensor:
     """``(E, 2, 2)``: the centres that the encoder links, among one class's patches of one key frame."""
-    tracks, detector = scene.features["tracks"], patches.columns["detector"].long()
-    nodes = next(nodes_of(scene.features, patches, graph.detectors.candidate.numel()), None)
-    pairs = torch.triu_indices(len(patches), len(patches), 1, device=detector.device)
-    if nodes is None or len(patches) < 2:
-        return patches.xy.new_zeros(0, 2, 2)
-    words = [scene.features["words"].columns[channel] for channel in graph.vocabulary.words]
-    return patches.xy[pairs.T[edges_of(nodes, detector[pairs], tracks, words, graph.overlap).pair]]
+    pairs = torch.triu_indices(len(patches), len(patches), 1, device=patches.xy.device)
+    batch = TrackedProposals([scene.features.with_set("patches", patches)])
+    linked = [edges.pair for _, edges in graph.edges(batch, patches.columns["detector"].long()[pairs])]
+    return patches.xy[pairs.T[torch.cat([pairs[0, :0], *linked])]]
 
 
 def _frames(rows: FeatureSet) -> list[int]:

@@ -5,9 +5,4 @@ power: 0.5       # square roots suit histograms; the paper has 1
 balanced: true   # classes weigh the same, whatever their size
 tolerance: 0.01  # training stops this close to the minimum,
 max_steps: 3000  # or after so many steps
-weights:  # 0 switches a term off; one that the encoder does not give is ignored
-  global: 1.0
-  unary: 0.3
-  pair: 0.05
-  response: 0.05
-  appearance: 0.5
+weights: null    # of the terms, by name; a pipeline that has several sets them

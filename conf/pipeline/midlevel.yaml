@@ -3,6 +3,7 @@
 defaults:
   - trajectories
   - /proposer: huffman
+  - optional /term_weights@classifier.weights: ${classifier}
   - _self_
   - override /encoder: patch_graph
 
@@ -47,8 +48,10 @@ detectors:
   cost: 0.1
   ranking_proposals: 400  # a clip
   max_cosine: 0.9         # a candidate more alike than this to a better one is skipped
-  cross_fit: true         # score a training clip with the SVM that has not seen it
+  variety: 0.5            # at 0, all of a class's detectors may settle on one object
+  cross_fit: true         # fit the later stages on scores from the SVM that has not seen the clip
   picks: null             # [[class index, candidate], ...] replaces the ranking of those classes
+  sees: appearance        # HOG and colour; experiment=midlevel_pretrained has the other choice
 
 extraction:
   extractors:

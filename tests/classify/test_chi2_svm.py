@@ -5,9 +5,11 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 from sklearn.svm import SVC
 
 from action_mlp._util.errors import InputError
+from action_mlp.classify import chi2_svm
 from action_mlp.classify.chi2_svm import Chi2SVM
 from action_mlp.core.encoded import Block, Encoded
 from action_mlp.core.sparse import SparseRows
+from action_mlp.ops.learning.chi2 import chi2_maps
 from tests.classify.term_blocks import encoded, histograms, reloaded, some_clips
 from tests.ops.test_chi2_kernel import slow_kernel
 
@@ -46,6 +48,24 @@ def test_each_class_sums_the_shared_terms_and_its_own(parts, data):
         np.testing.assert_allclose(scores[:, label], reference_scores(gram, label), atol=3e-3)
 
 
+@pytest.mark.parametrize("fusion", ["kernels", "scores"])
+def test_the_mapped_svm_keeps_weights_and_scores_as_its_kernel_does(parts, data, fusion, monkeypatch):
+    svm = Chi2SVM(fusion=fusion, mapped=True)
+    scores = scores_of(svm, data)
+
+    def mapped_kernel(first, second=None):
+        rows = (
+            torch.cat([x.to_dense() for x in chi2_maps(m)], 1)
+            for m in (first, first if second is None else second)
+        )
+        return next(rows) @ next(rows).T
+
+    monkeypatch.setattr(chi2_svm, "additive_chi2", mapped_kernel)
+    torch.testing.assert_close(scores, scores_of(Chi2SVM(fusion=fusion), data), atol=3e-3, rtol=0)
+    assert sum(values.numel() for values in svm.learnt().values()) == 3 * 24 * (2 * 3 + 3) + 5 + 3
+    assert torch.equal(reloaded(svm)(some_clips(data, TEST)), scores)
+
+
 def test_the_exponential_kernel_averages_scaled_distances(parts, data):
     scores = scores_of(Chi2SVM(kernel="exponential", weights={"unary": 0}), data)
 
@@ -64,7 +84,7 @@ def test_weight_zero_is_the_same_as_no_such_blocks(data):
 def test_score_fusion_averages_the_svms_of_the_terms(data):
     alone = [scores_of(Chi2SVM(weights={other: 0}), data) for other in ("unary", "global")]
 
-    fused = scores_of(Chi2SVM(fusion="scores", weights={"global": 0.9}), data)
+    fused = scores_of(Chi2SVM(fusion="scores", weights={"global": 3}), data)
 
     torch.testing.assert_close(fused, 0.75 * alone[0] + 0.25 * alone[1], atol=3e-3, rtol=0)
 

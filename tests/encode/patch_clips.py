@@ -3,7 +3,7 @@
 import torch
 import torch.nn.functional as F
 
-from action_mlp.core.features import ClipInfo, Features, FeatureSet
+from action_mlp.core.features import ClipInfo, Features, FeatureSet, Tracks
 from action_mlp.encode.base import TrainingSet
 from action_mlp.ops.regions.packed import cell_centres, pack_cells
 
@@ -25,7 +25,8 @@ def proposals(label, width=40, keys=KEYS):
     appearance[TELL_TALE::PER_FRAME, band * label : band * (label + 1)] += 2
     appearance[PER_FRAME - 1 :: PER_FRAME] = 0  # a box to ignore
     corner = (torch.rand(count, 2) * torch.tensor([80, 40])).long()
-    sides = torch.randint(2, 40, (count, 2))
+    sides = torch.randint(8, 40, (count, 2))
+    sides[PER_FRAME - 1 :: PER_FRAME] = 4
     sides[TELL_TALE::PER_FRAME].clamp_(min=16)
     box = torch.cat([corner, corner + sides], dim=1)
     masks = torch.zeros(count, *SIZE, dtype=torch.bool)
@@ -35,6 +36,7 @@ def proposals(label, width=40, keys=KEYS):
         "box": box.float(),
         "appearance": F.normalize(appearance).half(),
         "region": pack_regions(masks),
+        "order": torch.arange(PER_FRAME).flip(0).repeat(len(keys)),
     }
     frame = torch.tensor(keys, dtype=torch.int32).repeat_interleave(PER_FRAME)
     return FeatureSet(frame, corner.float(), columns=columns)
@@ -43,7 +45,7 @@ def proposals(label, width=40, keys=KEYS):
 def clip(label, width=40, keys=KEYS, count=150):
     frame = torch.randint(15, 40, (count,), dtype=torch.int32).sort().values
     path = torch.rand(count, 1, 2) * torch.tensor(SIZE[::-1]) + torch.randn(count, 16, 2).cumsum(1)
-    tracks = FeatureSet(frame, path.mean(1), columns={"path": path})
+    tracks = Tracks(frame, path.mean(1), columns={"path": path})
     words = {name: torch.randint(size, (count,), dtype=torch.int32) for name, size in WORDS.items()}
     sets = {"tracks": tracks, "words": FeatureSet(frame, tracks.xy, columns=words)}
     return Features({**sets, "proposals": proposals(label, width, keys)}, ClipInfo(40, 25.0, *SIZE))

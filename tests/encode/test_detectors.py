@@ -45,7 +45,7 @@ def test_members_point_at_boxes_of_the_training_clips():
             assert torch.equal(rows[rows.frame == frame].columns["box"][TELL_TALE], box)
 
 
-def test_a_training_clip_is_scored_by_the_svm_of_the_other_half():
+def test_only_fitting_scores_a_training_clip_by_the_svm_of_the_other_half():
     training = training_set()
     crossed, plain = fitted(training, min_area=0), fitted(training, min_area=0, cross_fit=False)
     halves = mining.split_halves(training.labels, training.groups, 0)
@@ -54,13 +54,20 @@ def test_a_training_clip_is_scored_by_the_svm_of_the_other_half():
         appearance = features["proposals"].columns["appearance"][: PER_FRAME - 1]
         return decision_values(svms[:, 0, 0], crossed.project(appearance)).amax(1)
 
-    for features, half in zip(training.clips[:6], halves, strict=False):
-        torch.testing.assert_close(
-            crossed(features).columns["score"][0], best(crossed.svms, features)[1 - half]
-        )
+    for i, features in enumerate(training.clips[:6]):
+        both, held_out = best(crossed.svms, features), crossed.of_training_clip(features, i)
+        torch.testing.assert_close(held_out.columns["score"][0], both[1 - halves[i]])
+        torch.testing.assert_close(crossed(features).columns["score"][0], both.mean())
         torch.testing.assert_close(plain(features).columns["score"][0], best(plain.svms, features)[0])
-    new = clip(0)
-    torch.testing.assert_close(crossed(new).columns["score"][0], best(crossed.svms, new).mean())
+
+
+def test_clips_get_the_same_patches_together_as_alone():
+    detectors, clips = fitted(training_set()), [clip(0), clip(1, keys=()), clip(2, keys=(5,))]
+
+    for together, alone in zip(detectors.batch(clips), map(detectors, clips), strict=True):
+        torch.testing.assert_close(
+            {"frame": together.frame, **together.columns}, {"frame": alone.frame, **alone.columns}
+        )
 
 
 def test_workers_and_reloading_change_nothing():
@@ -150,4 +157,13 @@ def test_ranking_wants_both_purity_and_discrimination_and_skips_twins():
     clip_scores = torch.tensor([[1.0, 1, 2, 2], [1, 1, -1, -1], [-1, -1, 0, 0], [0.9, 0.9, -1, -1]])
     weights = torch.tensor([[1.0, 0, 0], [0, 1, 0], [0, 0, 1], [0, 1, 0.1]])
 
-    assert mining.best_distinct(mining.merit(clip_scores, own), weights, 2, 0.9) == [1, 0]
+    assert mining.best_distinct(mining.merit(clip_scores, own), weights, 2, 0.9, torch.zeros(4, 4)) == [1, 0]
+
+
+@pytest.mark.parametrize(("variety", "taken"), [(0, [0, 1]), (1, [0, 2])])
+def test_variety_prefers_a_weaker_detector_that_finds_other_patches(variety, taken):
+    scores = torch.tensor([[1.0, 0, 0, 0], [0.9, 0.1, 0, 0], [0, 0, 1, 0]])
+
+    redundancy = variety * mining.likeness(scores)
+
+    assert mining.best_distinct(torch.tensor([2.0, 1.5, 1]), torch.eye(3), 2, 0.9, redundancy) == taken

@@ -9,21 +9,25 @@ from action_mlp._util.errors import InputError
 from action_mlp.classify.chi2_svm import Chi2SVM
 from action_mlp.core.encoded import Encoded
 from action_mlp.core.features import Features
+from action_mlp.encode import key_frames
 from action_mlp.encode.bag_of_words import BagOfWords
 from action_mlp.encode.codebooks import KMeansCodebook
 from action_mlp.encode.detectors import PatchDetectors
-from action_mlp.encode.patch_graph import TERMS, PatchGraph
+from action_mlp.encode.patch_graph import PatchGraph
 from action_mlp.encode.vocabulary import Vocabulary
 from action_mlp.ops.motion.pairs import speed_bins
 from action_mlp.ops.regions.packed import inside_regions
 from tests.encode.patch_clips import KEYS, SIZE, WORDS, clip, moved, training_set
 
 WIDTH = 1839
+TERMS = ("global", "unary", "pair", "response", "appearance", "layout", "limbs")
 
 
 def vocabulary(source="tracks"):
     stage = Vocabulary(codebook=KMeansCodebook(words=12, samples=100), source=source)
-    stage.restore({f"words_{name}": torch.zeros(size, 2) for name, size in WORDS.items()})
+    stage.restore(
+        {f"words_{name}": torch.arange(size * 2.0).view(-1, 2) ** 2 for name, size in WORDS.items()}
+    )
     return stage
 
 
@@ -52,6 +56,7 @@ def scattered_patches(features):
     columns = {
         "detector": torch.arange(9).repeat(len(KEYS)).int(),
         "proposal": chosen,
+        "box": rows.columns["box"][chosen],
         "score": 2 * torch.rand(len(chosen)) - 1.5,
     }
     return features.with_set("patches", replace(rows[chosen], columns=columns))
@@ -127,6 +132,16 @@ def test_unary_histograms_count_each_track_of_a_detector_once(mined):
     assert [block.owner for block in encoded.blocks] == [0, 1, 2]
 
 
+def test_with_a_recall_a_detector_fires_on_its_own_class_and_not_on_others(mined):
+    graph = fitted(mined, terms=["unary"], recall=0.75)
+
+    fired = graph.fired(mined[1].clips).columns
+
+    best = fired["clip"][fired["detector"] == 0]
+    assert len(best) == 13  # of the class's 18 key frames
+    assert {mined[1].labels[i] for i in best} == {0}
+
+
 def test_max_words_keeps_the_most_frequent(mined):
     features = scattered_patches(clip(0))
     full, cut = (values(fitted(mined, terms=["unary"], max_words=n)(features), "unary") for n in (12, 2))
@@ -169,7 +184,7 @@ def test_a_term_needs_only_the_sets_that_it_names(mined, term):
     encoded = graph(Features({name: features[name] for name in graph.reads}, features.info))
 
     together = [block for block in fitted(mined, terms=TERMS)(features).blocks if block.term == term]
-    assert torch.equal(encoded.dense(), Encoded.of_one_clip(together).dense())
+    assert torch.equal(encoded.dense(), Encoded.of_clips(together).dense())
 
 
 def test_responses_alone_classify_new_clips(mined):
@@ -193,13 +208,43 @@ def test_appearance_points_from_the_nearest_word_to_the_parts(mined):
     torch.testing.assert_close(below[1, 72:], torch.full((72,), 2 / 216))
 
 
-@pytest.mark.parametrize(("missing", "terms"), [({"keys": ()}, TERMS[1:]), ({"count": 0}, TERMS[:3])])
+@pytest.mark.parametrize(
+    ("missing", "terms"), [({"keys": ()}, TERMS[1:5]), ({"count": 0}, TERMS[:3] + TERMS[5:])]
+)
 def test_a_clip_without_proposals_or_tracks_gives_zeros(mined, missing, terms):
     bare = annotated(mined[0], clip(0, WIDTH, **missing))
     graph = fitted((mined[0], replace(mined[1], clips=[bare], labels=[0], groups=[0])), terms=terms)
 
     assert not graph(bare).dense().any()
     assert graph(mined[1].clips[0]).dense().isfinite().all()
+
+
+@pytest.mark.parametrize("settings", [{"max_words": 3}, {"patch_words": 4, "speed_power": 2.0}])
+@pytest.mark.parametrize("values_at_once", [1, 1 << 26])
+def test_clips_get_the_same_rows_together_as_alone(mined, settings, values_at_once, monkeypatch):
+    graph = fitted(mined, terms=TERMS, **settings)
+    clips = [
+        clip(0, WIDTH, count=n, keys=keys) for n, keys in ((90, KEYS), (0, KEYS), (40, ()), (200, (0, 25)))
+    ]
+    clips = [annotated(mined[0], one) for one in clips]
+    alone = torch.cat([graph(one).dense() for one in clips])
+    monkeypatch.setattr(key_frames, "_VALUES_AT_ONCE", values_at_once)
+    monkeypatch.setattr(key_frames, "_KEY_FRAME_VALUES", values_at_once)
+
+    torch.testing.assert_close(graph.batch(clips).dense(), alone, atol=1e-3, rtol=0)
+
+
+def test_patches_count_groups_of_similar_words(mined):
+    features = scattered_patches(clip(0))
+    grouping = fitted(mined, terms=["unary"], patch_words=3)
+
+    grouped = values(grouping(features), "unary").view(9, 2, 3)[:, 1]
+
+    single = values(fitted(mined, terms=["unary"])(features), "unary").view(9, -1)[:, 7:]
+    assert len(grouping.groups_hog.unique_consecutive()) == 3  # the words lie along a curve
+    torch.testing.assert_close(
+        grouped, single @ F.one_hot(grouping.groups_hog.long()).float(), atol=1e-3, rtol=0
+    )
 
 
 def test_a_restored_graph_gives_the_same_on_any_device(mined, device):
@@ -219,6 +264,7 @@ def test_a_restored_graph_gives_the_same_on_any_device(mined, device):
         {"terms": "global"},
         {"terms": ["triple"]},
         {"overlap": -1},
+        {"terms": ["pretrained"]},
         {"detectors": PatchDetectors(per_class=1)},
         {"vocabulary": vocabulary("surf")},
     ],

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from action_mlp.core.features import ClipInfo, Features, FeatureSet
-from action_mlp.encode.patch_space import fit_space, to_space, usable_rows
+from action_mlp.encode.patch_space import fit_space, to_space, usable_proposals
 from action_mlp.ops.descriptors.box_hog import HOG_LENGTH
 
 
@@ -17,7 +17,10 @@ def squares(sides):
     ("sides", "kept"), [([19, 20, 50, 30, 10], [1, 2, 3]), ([4, 8, 9, 12, 10], [3]), ([4], []), ([], [])]
 )
 def test_small_boxes_count_only_where_there_are_no_large_ones(sides, kept):
-    assert usable_rows(squares(sides), 0.02).tolist() == kept
+    assert usable_proposals([squares([90]), squares(sides)], "appearance", 0.02).columns["row"].tolist() == [
+        0,
+        *kept,
+    ]
 
 
 def test_a_loud_direction_ends_up_no_louder_than_a_quiet_one():

@@ -21,7 +21,7 @@ def clip():
     path = torch.tensor([[5.0, 5], [5, 5], [25, 5], [70, 5], [5, 5]])[:, None].repeat(1, 16, 1)
     path[1, :10, 0] = 70  # arrives in time for the second key frame
     masks = (torch.arange(80) < torch.tensor([40, 20, 40, 20])[:, None, None]).expand(-1, 30, -1)
-    columns = {"region": pack_regions(masks), "order": torch.tensor([1, 0, 1, 0])}
+    columns = {"region": pack_regions(masks), "order": torch.tensor([1, 0, 1, 0]), "box": torch.ones(4, 4)}
     sets = {
         "tracks": FeatureSet(last, path.mean(1), columns={"path": path}),
         "words": FeatureSet(last, path.mean(1), columns={"hog": torch.arange(5, dtype=torch.int32)}),

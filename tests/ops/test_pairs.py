@@ -13,7 +13,7 @@ def lives_of(*spans, key):
 def test_an_edge_needs_more_than_seven_shared_frames(other, edge):
     first, second = lives_of((0, 15), other, key=10)
 
-    assert pairs.linked((first & second)[None], 7).item() is edge
+    assert pairs.linked((first & second).sum(), 7).item() is edge
 
 
 def test_speed_bins_match_the_worked_example(device):
@@ -24,10 +24,19 @@ def test_speed_bins_match_the_worked_example(device):
     assert back == pytest.approx(fast[::-1])
 
 
+def test_a_power_makes_the_slow_bins_narrow_and_the_fast_ones_wide():
+    bins = pairs.speed_bins(torch.tensor([0.0, 1, 4, 9, 3, 15]), 9.0, power=2.0)[:, 4:8]
+
+    assert bins[:4].diagonal().tolist() == pytest.approx([1] * 4)  # at 0, 1, 4 and 9
+    assert [bins[1, 0], bins[4, 1], bins[0, 2], bins[5, 3]] == pytest.approx(
+        [0.3679] * 4, abs=1e-4
+    )  # 1, 2, 4, 6 wide
+
+
 def test_motion_consistency_matches_the_worked_example(device):
     inside = torch.tensor([[1.0, 1, 0], [0, 1, 1]], device=device)
 
-    distance = pairs.histogram_distances(inside, torch.tensor([7, 2, 40], device=device))
+    distance = pairs.histogram_distances(inside, torch.tensor([7, 2, 40], device=device), 41)
 
     consistency = pairs.motion_consistency(distance, 0.5)
     assert consistency.flatten().tolist() == pytest.approx([1, 0.2431, 0.2431, 1], abs=5e-5)

@@ -8,7 +8,7 @@ from PIL import Image
 from action_mlp import read_video
 from action_mlp.cli import main
 from action_mlp.core.clips import Segment
-from action_mlp.core.features import FeatureSet
+from action_mlp.core.features import FeatureSet, Tracks
 from action_mlp.extract.base import Extractor
 from action_mlp.io.video import write_video
 from action_mlp.visualize.canvas import BLUE, ORANGE, Canvas
@@ -74,7 +74,7 @@ def test_an_unknown_extractor_shows_its_rows_positions(mds_model, fast_clip):
 def test_a_tail_ends_where_the_track_is_now():
     path = torch.arange(8.0).view(1, 4, 2)
 
-    _, tails = tails_at(FeatureSet(torch.tensor([10]), path.mean(1), columns={"path": path}), 8)
+    _, tails = tails_at(Tracks(torch.tensor([10]), path.mean(1), columns={"path": path}), 8)
 
     assert tails.tolist() == [[[0, 1], [2, 3], [2, 3], [2, 3]]]
 

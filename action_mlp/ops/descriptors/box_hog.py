@@ -8,6 +8,7 @@ from torch import Tensor
 
 from action_mlp.ops.descriptors.orientation import central_differences
 
+SMALLEST_SIDE_PX = 8  # of a box that is worth describing
 WINDOW_PX = 64
 CELL_PX = 8
 ORIENTATIONS = 9

@@ -1,34 +1,50 @@
-"""The exact additive χ² kernel.
+"""The additive χ² kernel, exactly and through a feature map.
 
 2ab / (a + b) = 2 / (1/a + 1/b). With the reciprocals taken once, a pair of components costs one sum
 and one division, and a zero needs no branch: its reciprocal is infinite, so it adds nothing.
 """
 
+import math
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
-from action_mlp.core.sparse import DENSE_VALUES, Matrix, SparseRows
+from action_mlp._util.errors import InputError
+from action_mlp.core.sparse import DENSE_VALUES, Matrix, SparseRows, stored
 
-_CPU_TILE = (16, 16, 256)  # rows, rows and components at a time: they must stay in the processor's cache
-_GPU_TILE = (256, 256, 256)
-_CPU_LOOKUP = 1 << 17  # values looked up at a time for a sparse matrix
-_GPU_LOOKUP = 1 << 24
+_TILE = (32, 32, 128)  # rows, rows and components at a time: they must stay in a processor's cache
+_LOOKUP = 1 << 17  # values looked up at a time for a sparse matrix
+_FREQUENCY = 0.6  # of the map's one wave, against the logarithm of a value
 
 
-def chi2_kernel(first: Matrix, second: Matrix | None = None) -> Tensor:
-    """Σ 2ab / (a + b) for every pair of rows, with 0 / 0 = 0. It carries no gradient.
+def additive_chi2(first: Matrix, second: Matrix | None = None) -> Tensor:
+    """The kernel k(a, b) = Σ 2ab / (a + b) of every pair of rows, with 0 / 0 = 0. It carries no gradient.
+
+    This is the similarity of Vedaldi and Zisserman, "Efficient additive kernels via explicit feature maps"
+    (2012). It is neither scikit-learn's ``chi2_kernel``, which is the exponential of a distance, nor its
+    ``additive_chi2_kernel``, which is minus :func:`chi2_distance`. :func:`chi2_maps` approximates it.
 
     Args:
-        first: ``(N, D)``, not negative, dense or sparse, in any float dtype.
+        first: ``(N, D)``, dense or sparse, in any float dtype.
         second: ``(M, D)``, likewise. Leave it out to compare ``first`` with itself at half the cost.
 
     Returns:
         ``(N, M)`` float32.
+
+    Raises:
+        InputError: A value is negative.
+
+    Example:
+        >>> additive_chi2(torch.tensor([[0.5, 0.5, 0.0], [0.0, 0.5, 0.5]])).tolist()
+        [[1.0, 0.5], [0.5, 1.0]]
     """
     symmetric = second is None
     second = first if second is None else second
     if len(first.shape) != 2 or first.shape[1:] != second.shape[1:]:
         raise ValueError(f"need (N, D) and (M, D), got {tuple(first.shape)} and {tuple(second.shape)}")
+    if any(stored(rows).numel() and stored(rows).min() < 0 for rows in (first, second)):
+        raise InputError("the χ² kernel takes no negative values")
     halves = torch.zeros(len(first), len(second), device=first.device)
     with torch.no_grad():
         if isinstance(second, SparseRows):
@@ -38,8 +54,17 @@ def chi2_kernel(first: Matrix, second: Matrix | None = None) -> Tensor:
     return 2 * (halves.triu() + halves.triu(1).T if symmetric else halves)
 
 
+def chi2_maps(rows: Matrix) -> list[Matrix]:
+    """Three float32 matrices like ``rows``, whose linear kernels add up to about :func:`additive_chi2`."""
+    values = stored(rows).detach().float()
+    root, phase = (values * _FREQUENCY).sqrt_(), values.clamp(min=1e-12).log_().mul_(_FREQUENCY)
+    wave = root * math.sqrt(2 / math.cosh(math.pi * _FREQUENCY))
+    maps = root, phase.cos().mul_(wave), phase.sin_().mul_(wave)
+    return [replace(rows, values=part) if isinstance(rows, SparseRows) else part for part in maps]
+
+
 def chi2_distance(kernel: Tensor, first_sums: Tensor, second_sums: Tensor) -> Tensor:
-    """Σ (a - b)² / (a + b), from :func:`chi2_kernel` ``(N, M)`` and the sums of the rows."""
+    """Σ (a - b)² / (a + b), from :func:`additive_chi2` ``(N, M)`` and the sums of the rows."""
     return (first_sums[:, None] + second_sums - 2 * kernel).clamp_(min=0)
 
 
@@ -48,7 +73,7 @@ def _reciprocals(values: Tensor) -> Tensor:
 
 
 def _fill_dense(halves: Tensor, first: Tensor, second: Tensor, upper_only: bool) -> None:
-    height, breadth, depth = _CPU_TILE if first.device.type == "cpu" else _GPU_TILE
+    height, breadth, depth = _TILE
 
     def tiles(rows: Tensor, count: int) -> list[Tensor]:
         """Reciprocals as ``(slices, count, depth)``, so that each slice is contiguous."""
@@ -70,7 +95,7 @@ def _fill_dense(halves: Tensor, first: Tensor, second: Tensor, upper_only: bool)
 def _fill_sparse(halves: Tensor, first: Matrix, second: SparseRows, upper_only: bool) -> None:
     """Look up only the non-zero columns of ``second`` in a dense table of some rows of ``first``."""
     height = max(1, min(64, DENSE_VALUES // max(1, second.width)))
-    step = (_CPU_LOOKUP if first.device.type == "cpu" else _GPU_LOOKUP) // max(1, min(height, len(first)))
+    step = _LOOKUP // max(1, min(height, len(first)))
     sizes = second.counts.tolist()
     pieces = [
         (j, columns, values)

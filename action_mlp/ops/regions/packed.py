@@ -19,23 +19,22 @@ def pack_cells(cells: Tensor) -> Tensor:
     return (cells.unflatten(1, (-1, 8)).to(torch.uint8) << shifts).sum(2, dtype=torch.uint8)
 
 
-def inside_regions(region: Tensor, xy: Tensor, size: tuple[int, int]) -> Tensor:
+def inside_regions(region: Tensor, xy: Tensor, size: tuple[int, int] | Tensor) -> Tensor:
     """Test points against packed regions. A point outside the frame counts as on its border.
 
     Args:
-        region: ``(N, 512)`` from :func:`pack_cells`. The grid stretches over a frame of any size.
-        xy: ``(M, 2)`` pixels, y down, whole numbers at pixel centres.
-        size: ``(height, width)`` of the frame that ``xy`` refers to.
+        region: ``(..., N, 512)`` from :func:`pack_cells`. The grid stretches over a frame of any size.
+        xy: ``(..., M, 2)`` pixels, y down, whole numbers at pixel centres.
+        size: ``(height, width)`` of the frame that ``xy`` refers to, or ``(..., 1, 2)`` for several.
 
     Returns:
-        ``(N, M)`` bool.
+        ``(..., N, M)`` bool.
     """
-    column, row = (
-        ((along + 0.5) * (REGION_GRID / side)).long().clamp(0, REGION_GRID - 1)
-        for along, side in zip(xy.float().unbind(1), size[::-1], strict=True)
-    )
-    cell = row * REGION_GRID + column
-    return (region.index_select(1, cell >> 3) >> (cell & 7).to(torch.uint8) & 1).bool()
+    sides = torch.as_tensor(size, device=xy.device).flip(-1)
+    column, row = ((xy.float() + 0.5) * (REGION_GRID / sides)).long().clamp(0, REGION_GRID - 1).unbind(-1)
+    cell = (row * REGION_GRID + column)[..., None, :]
+    byte = region.gather(-1, (cell >> 3).expand(*region.shape[:-1], -1))
+    return (byte >> (cell & 7).to(torch.uint8) & 1).bool()
 
 
 def tracks_at(last_frame: Tensor, path: Tensor, frame: int) -> tuple[Tensor, Tensor]:
