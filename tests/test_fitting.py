@@ -5,6 +5,8 @@ import torch
 from action_mlp.cache.fitting import encode_all
 from action_mlp.cache.work import Work
 from action_mlp.core.encoded import Block, Encoded
+from action_mlp.encode import PatchDetectors
+from tests import tiny
 
 
 def test_clips_keep_their_rows_and_order_across_batches():
@@ -19,3 +21,15 @@ def test_clips_keep_their_rows_and_order_across_batches():
 
     expected = [clip for clip in range(300) for _ in range(1 + clip % 3)]
     assert encoded.clip.tolist() == encoded.dense()[:, 0].tolist() == expected
+
+
+def test_the_later_stages_are_fitted_on_held_out_detections_and_inference_gets_none(tiny_folder, monkeypatch):
+    asked, held_out = [], PatchDetectors.of_training_clip
+    monkeypatch.setattr(
+        PatchDetectors, "of_training_clip", lambda self, one, i: asked.append(i) or held_out(self, one, i)
+    )
+
+    model = tiny.fitted(tiny_folder, "midlevel", "seed=5")
+    model.predict([min(tiny_folder.glob("*/*.mp4"))])
+
+    assert sorted(asked) == list(range(9))

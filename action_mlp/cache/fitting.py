@@ -73,7 +73,7 @@ class Fitting:
             for annotator in encoder.annotators:
                 clips = source if self.shared is None or annotator.uses_labels else self.shared
                 self._fit(annotator, clips.only(annotator.reads), annotator.uses_labels)
-                source = source.annotated(annotator, keep=encoder.keeps_annotations)
+                source = source.annotated(annotator, keep=encoder.keeps_annotations, training=True)
             self._fit(encoder, source.only(encoder.reads), encoder.uses_labels)
         source = source.only(encoder.reads)
 

@@ -36,6 +36,7 @@ class _Derived:
     annotator: Annotator
     digest: str
     keep: bool
+    trained_on: Mapping[str, int]  # by content, the place of each clip that it treats as a training clip
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,14 @@ class FeatureSource(Sequence[Features]):
     def only(self, names: Iterable[str]) -> "FeatureSource":
         return replace(self, names=tuple(names))
 
-    def annotated(self, annotator: Annotator, *, keep: bool) -> "FeatureSource":
-        """Add a fitted annotator's set, made when first read and, with ``keep``, cached."""
-        derived = {**self.derived, annotator.name: _Derived(annotator, stage_digest(annotator), keep)}
+    def annotated(self, annotator: Annotator, *, keep: bool, training: bool = False) -> "FeatureSource":
+        """Add a fitted annotator's set, made when first read and, with ``keep``, cached.
+
+        With ``training``, these are the clips that it was fitted on, in their order.
+        """
+        known = self.clips if training and annotator.knows_training_clips else ()
+        places = {clip.content: i for i, clip in enumerate(known)}
+        derived = {**self.derived, annotator.name: _Derived(annotator, stage_digest(annotator), keep, places)}
         source = replace(self, names=(*self.names, annotator.name), derived=derived)
         if not keep:
             return source
@@ -88,7 +94,8 @@ class FeatureSource(Sequence[Features]):
         if name not in self.derived:
             return clip.keys[name]
         derived = self.derived[name]
-        return digest(derived.digest, [self._key(clip, read) for read in derived.annotator.reads])
+        inputs = [self._key(clip, read) for read in derived.annotator.reads]
+        return digest(derived.digest, inputs + ["training"] * (clip.content in derived.trained_on))
 
     def _rows(self, clip: CachedClip, name: str) -> FeatureSet:
         key = self._key(clip, name)
@@ -96,8 +103,11 @@ class FeatureSource(Sequence[Features]):
             return self.extraction.by_name[name].select(self.cache.require_set(key)[0])
         if entry := self.cache.read_set(key):
             return entry[0]
-        annotator = self.derived[name].annotator
-        rows: FeatureSet = annotator(self._features(clip, annotator.reads))
+        annotator, place = self.derived[name].annotator, self.derived[name].trained_on.get(clip.content)
+        features = self._features(clip, annotator.reads)
+        rows: FeatureSet = (
+            annotator(features) if place is None else annotator.of_training_clip(features, place)
+        )
         if self.derived[name].keep:
             self.cache.write_set(key, rows, clip.info)
         return rows

@@ -3,7 +3,7 @@
 defaults:
   - trajectories
   - /proposer: huffman
-  - optional /term_weights@classifier.weights: ${classifier}
+  - optional term_weights@classifier.weights: ${classifier}
   - _self_
   - override /encoder: patch_graph
 
