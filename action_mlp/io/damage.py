@@ -17,7 +17,7 @@ _LISTED = 8
 @dataclass
 class Damage:
     count: int = 0
-    lost: int = 0  # those of them that gave no picture at all
+    lost: int = 0  # those of them that could not be decoded at all
     stretches: list[tuple[float, float]] = field(default_factory=list)  # the first few
 
     def add(self, time_s: float, *, lost: bool) -> None:

@@ -15,7 +15,7 @@ from action_mlp.core.clips import Picture
 from action_mlp.io.containers import has_timestamps, input_of, opened, require_whole, stated_rates
 from action_mlp.io.damage import Damage, noting_damage
 from action_mlp.io.display import Display, scaling_for
-from action_mlp.io.stamps import DEFAULT_FPS, mended, rate_of
+from action_mlp.io.stamps import DEFAULT_FPS, SAME_RATE, mended, rate_of
 
 Item = TypeVar("Item")
 Stamped = tuple[av.VideoFrame, float | None]  # in seconds of the stream's own clock
@@ -38,6 +38,7 @@ class Decoder:
         # These formats stamp only the order of decoding, and FFmpeg's guess at the order of showing fails.
         self.by_turn = not self.timed or stream.container.format.name in ("avi", "asf")
         self.failed = 0  # packets that could not be decoded
+        self.incomplete: deque[int] = deque(maxlen=_MOST_REORDERED)  # stamps of packets that lack a part
         self.broken_end = False
         self.unused: set[float | None] = set()  # stamps of pictures that only others may need
 
@@ -58,6 +59,8 @@ class Decoder:
         turns: deque[float | None] = deque()
         for number, packet in enumerate(chain(packets, [None]), first):
             stamp = None if packet is None else self.stamp(number, packet)
+            if packet is not None and packet.is_corrupt and packet.pts is not None:
+                self.incomplete.append(packet.pts)
             if self.unused:
                 self.stream.cctx.skip_frame = "NONREF" if stamp in self.unused else "DEFAULT"
             try:
@@ -86,8 +89,11 @@ class Decoder:
         while self.failed:
             self.failed -= 1
             damage.add(time_s, lost=True)
-        if _is_damaged(frame):
+        if self.is_damaged(frame):
             damage.add(time_s, lost=False)
+
+    def is_damaged(self, frame: av.VideoFrame) -> bool:
+        return frame.is_corrupt or bool(frame.decode_error_flags) or frame.pts in self.incomplete
 
     def seconds(self, ticks: int | None) -> float | None:
         base = self.stream.time_base
@@ -111,9 +117,12 @@ class StreamReader:
             raise VideoError(path, "has no frames" + " that can be decoded" * bool(stamps))
         self.display = Display(path, stream, head[0][0])
         shown = [stamp for _, stamp in head]
-        self.table = _table(stamps, shown)
+        joinable = not self.decoder.timed or stream.container.format.flags & av.format.Flags.ts_discont.value
+        self.table = _table(stamps, shown, damaged=self.decoder.failed > 0, begins_whole=not joinable)
         self.fps = self._rate(stamps, shown)
-        self.origin_s = self.decoder.origin_s(next(mended(head, 1 / self.fps))[1])
+        self.origin_s = self.decoder.origin_s(
+            self.table[0] if self.table else next(mended(head, 1 / self.fps))[1]
+        )
         self._frames = chain(_emptying(head), frames)
 
     def times_s(self) -> list[float]:
@@ -159,7 +168,7 @@ class StreamReader:
 
     def _rate(self, stamps: list[float | None], shown: list[float | None]) -> float:
         known = np.array([stamp for stamp in stamps if stamp is not None])
-        if not self.decoder.timed or None in stamps:
+        if not self.decoder.timed or len(known) < (1 - SAME_RATE) * len(stamps):  # MPEG stamps only some
             return self.decoder.stated[0]
         restarts = np.flatnonzero(np.diff(known) < -_MOST_REORDERED / self.decoder.stated[0]) + 1
         times = np.concatenate([np.sort(part) for part in np.split(known, restarts)])
@@ -178,17 +187,19 @@ class StreamReader:
             yield frame, time_s
 
     def _by_table(self, damage: Damage) -> Iterator[tuple[av.VideoFrame, float]]:
-        coming: Stamped | None = next(self._frames)
+        coming: Stamped | None
+        frame, _ = coming = next(self._frames)
         for stamp in self.table or ():
             while coming and (coming[1] is None or coming[1] < stamp):
                 coming = next(self._frames, None)
             if coming and coming[1] == stamp:
                 frame = coming[0]
-                if _is_damaged(frame):
+                if self.decoder.is_damaged(frame):
                     damage.add(stamp - self.origin_s, lost=False)
             # Without an error, the encoder meant the picture to stay.
             elif self.decoder.failed and stamp not in self.decoder.unused:
-                damage.add(stamp - self.origin_s, lost=True)
+                # Pictures that only built on a failed packet do not count against the file.
+                damage.add(stamp - self.origin_s, lost=damage.lost < self.decoder.failed)
             yield frame, stamp - self.origin_s
         deque(self._frames, maxlen=0)  # the decoder must see the end
 
@@ -198,8 +209,13 @@ class StreamReader:
             yield from (self.display(frame) for frame, _ in decoder.frames(decoder.packets()))
 
 
-def _table(stamps: list[float | None], shown: list[float | None]) -> list[float] | None:
-    """The stamps in order, from the first picture ``shown`` on; or ``None`` if they cannot be trusted."""
+def _table(
+    stamps: list[float | None], shown: list[float | None], *, damaged: bool, begins_whole: bool
+) -> list[float] | None:
+    """The stamps of all pictures in order, given those of the first ``shown``; ``None`` if they are in doubt.
+
+    A broadcast may have been joined in mid-flow, and then it is no damage that its first packets fail.
+    """
     if None in stamps or None in shown:
         return None
     known = np.array(stamps, np.float64)
@@ -207,13 +223,10 @@ def _table(stamps: list[float | None], shown: list[float | None]) -> list[float]
     gaps = np.diff(known[order])
     if len(gaps) and gaps.min() <= _CRAMMED * np.median(gaps):
         return None
-    table: list[float] = known[order][known[order] >= shown[0]].tolist()
+    table: list[float] = [at for at in known[order].tolist() if at >= shown[0] or (damaged and begins_whole)]
+    matched = [at for at in table if at in shown] if damaged else table[:_CHECKED_PICTURES]
     in_place = (np.abs(order - np.arange(len(order))) <= _MOST_REORDERED).all()
-    return table if in_place and table[:_CHECKED_PICTURES] == shown else None
-
-
-def _is_damaged(frame: av.VideoFrame) -> bool:
-    return frame.is_corrupt or bool(frame.decode_error_flags)
+    return table if in_place and matched == shown else None
 
 
 def _emptying(items: list[Item]) -> Iterator[Item]:

@@ -42,13 +42,14 @@ def test_a_damaged_frame_keeps_its_number_and_is_told(tmp_path, caplog, name, lo
     assert told in caplog.text
 
 
-@pytest.mark.parametrize("lost", [[2], [10, 11]])
-def test_damage_in_h264_costs_little_and_leaves_the_times(tmp_path, caplog, lost):
-    path = zeroed(write(tmp_path / "a.mp4", greys(30)), lost)
+@pytest.mark.parametrize("lost", [[2], [11, 12], [0]])
+def test_damage_in_h264_leaves_the_numbers_and_the_times(tmp_path, caplog, lost):
+    whole = write(tmp_path / "a.mp4", greys(30), change=lambda stream: setattr(stream.cctx, "gop_size", 10))
+    path = zeroed(whole, lost)
 
-    assert len(frame_edges(path)) - 1 == len(read_video(path)) >= 29
-    assert frame_edges(path)[-1] == pytest.approx(1.2)
-    assert f"{len(lost)} damaged frame" in caplog.text
+    assert frame_numbers(read_video(path))[20:] == list(range(20, 30))
+    assert frame_edges(path) == pytest.approx(np.arange(31) / 25)
+    assert f"{10 if lost == [0] else len(lost)} damaged frame" in caplog.text
 
 
 def test_a_video_that_is_mostly_damaged_is_refused(tmp_path):
