@@ -6,14 +6,14 @@ import json
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from action_mlp._util.text import as_text, printable
 
 
 def listed_from(table: Path | None, path: Path) -> Path:
     """A video's path as a table in that file must give it, so that it is found from there."""
-    if table is None or path.is_absolute() or table.parent == Path():
+    if table is None or path.is_absolute() or PureWindowsPath(path).drive or table.parent == Path():
         return path
     try:  # a link in the table's path would make .. lead elsewhere
         return Path(os.path.relpath(path.parent.resolve(), table.parent.resolve())) / path.name

@@ -1,5 +1,6 @@
 """Spans that are fully labelled, and their unlabelled stretches as clips of a background class."""
 
+import logging
 import math
 import os
 from collections import defaultdict
@@ -8,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from statistics import median
+from statistics import median, median_high
 from typing import TypeVar
 
 from action_mlp._util.errors import InputError, VideoError
@@ -17,9 +18,12 @@ from action_mlp.data.clips import LabelledClip
 from action_mlp.data.formats.annotation import BACKGROUND, REVIEWED
 from action_mlp.io.video import frame_edges
 
+log = logging.getLogger(__name__)
+
 Number = TypeVar("Number", int, float)
 
 _PIECES_AN_INTERVAL = 3  # so that a recording with few labels is not extracted whole
+_SPARSE = 1 / 3  # of the usual share of labelled frames
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -96,11 +100,14 @@ def _gap_clips(
     for review in reviews:
         reviewed[review.recording].append(review)
     lengths = [clip.video.stop - clip.video.start for clip in clips if clip.video.stop]
-    gaps = []
+    gaps, shares = [], {}
     for path, spans in reviewed.items():
         with suppress(VideoError):  # the run reports it
             own, frames = labelled[path], len(frame_edges(path, spans[0].video.fps)) - 1
-            usual = median([(c.video.stop or frames) - c.video.start for c in own] or lengths or [frames])
+            own_lengths = [(clip.video.stop or frames) - clip.video.start for clip in own]
+            if not spans[0].gap:  # fully labelled by the setting, and by no row
+                shares[path] = sum(own_lengths) / frames
+            usual = median(own_lengths or lengths or [frames])
             # Rounded, and chosen by place alone, so that most pieces stay in the cache when labels are added.
             usual = 2 ** (round(2 * math.log2(max(usual, 1))) / 2)
             pieces = sorted(
@@ -108,6 +115,15 @@ def _gap_clips(
             )
             kept = sorted(pieces[: _PIECES_AN_INTERVAL * max(len(own), 1)], key=lambda p: p.video.start)
             gaps += [replace(piece, label=label, gap=True) for piece in kept]
+    usual_share = median_high(shares.values() or [0])
+    if sparse := [path for path, share in shares.items() if share < _SPARSE * usual_share]:
+        log.warning(
+            "%d recordings have far fewer labels than the others, such as %s, and all else in them trains "
+            "the background. If they are labelled only in part, mark the finished spans with '%s' rows",
+            len(sparse),
+            sparse[0],
+            REVIEWED,
+        )
     return gaps
 
 

@@ -44,7 +44,9 @@ def labelled_clips(
         own = [_clip(row, reading, videos, test=row.split == tested) for row in file.chosen]
         if file.path.is_file() and (own or not file.rows):
             require_some_video(file.path, own, "; give their folder with --videos")
-        clips += own
+        clips += (
+            own if file.path.is_file() else [replace(clip, gap=False) for clip in own]
+        )  # any name is a class
     rows = [row for file in files for row in file.chosen]
     if not rows and any(file.rows for file in files):
         raise InputError("no row has one of the chosen tiers, subjects and labels all at once")
@@ -65,7 +67,8 @@ def _clip(row: Annotation, reading: Reading, videos: Videos, *, test: bool) -> L
         if row.region:
             raise InputError(
                 "has a region, but training sees the whole frame. Train on one region, as in "
-                f"--column tier=region --tiers '{row.region}' with preprocess.crop set to it"
+                f"--column tier=region --tiers '{row.region}' with preprocess.crop set to it; "
+                "or add --column ignore=region"
             )
         span = frames_of(row, videos.edges(row.path, row.fps), reading.point_s) if has_interval(row) else ()
     video = Segment(row.path, *span, fps=row.fps or reading.fps)

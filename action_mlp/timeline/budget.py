@@ -28,9 +28,10 @@ Bout = tuple[float, float]  # start and end in seconds
 
 
 class Watched(NamedTuple):
-    """A recording, or one region or subject of it."""
+    """A recording, or one observation, region or subject of it."""
 
     path: Path
+    observation: str
     region: str
     subject: str
 
@@ -85,21 +86,22 @@ def summarize(
     of_any_label = replace(reading, labels=())
     watched = [row for file in files for row in chosen_rows(file.rows, of_any_label)]
     chosen = [row for file in files for row in file.chosen if not row.is_review]
+    coded = {(row.path, row.observation) for row in watched if row.observation}
+    if len(coded) == len(dict(coded)):  # no video was coded twice
+        watched, chosen = ([replace(row, observation="") for row in rows] for rows in (watched, chosen))
     if not chosen:
         raise InputError(f"{files[0].path if files else 'the list of tables'}: has no segments to summarize")
     observed = _observed(watched, finder, duration_s)
     bouts = _bouts(chosen, observed, finder)
     rows = list(_rows(bouts, observed, bin_s))
-    names = [
-        name for name in ("path", "region", "subject", "tier", "label") if any(row[name] for row in rows)
-    ]
+    names = [name for name in (*Watched._fields, "tier", "label") if any(row[name] for row in rows)]
     columns = [*names, *(["bin_start_s", "bin_end_s"] if bin_s else [])]
     columns += ["bouts", "total_s", "mean_s", "share", "latency_s"]
     return Budget(columns, [{name: row[name] for name in columns} for row in rows], bouts, observed)
 
 
 def _watched(row: Annotation) -> Watched:
-    return Watched(row.path, row.region, row.subject)
+    return Watched(row.path, row.observation, row.region, row.subject)
 
 
 def _span(row: Annotation, videos: Videos, length_s: float) -> Bout:
@@ -124,7 +126,7 @@ def _observed(
     active = {row.path for row in rows if not row.is_review}
     observed = {}
     for one in dict.fromkeys(_watched(row) for row in rows if not (row.is_review and row.path in active)):
-        spans = [*reviewed.get(one, ()), *reviewed.get(Watched(one.path, "", ""), ())]
+        spans = [*reviewed.get(one, ()), *reviewed.get(one._replace(region="", subject=""), ())]
         length_s = lengths[one.path] or math.inf
         observed[one] = joined((start, min(end, length_s)) for start, end in spans or [(0.0, length_s)])
     if unknown := sorted({one.path for one, spans in observed.items() if spans[-1][1] == math.inf}):

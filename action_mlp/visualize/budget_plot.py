@@ -1,5 +1,6 @@
 """A time budget: each recording's bouts, each behaviour's time, and its share in each bin."""
 
+import math
 from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import fmean
@@ -16,7 +17,7 @@ from action_mlp.visualize.figures import save_figure
 from action_mlp.visualize.lettering import one_line
 
 MAX_RECORDINGS, MAX_BEHAVIOURS = 30, 20  # drawn; of the behaviours, those that take the most time
-_MOST_LETTERS = 40
+_MOST_LETTERS, _LEGEND_LETTERS = 40, 120  # of a name, and across the figure
 _PALETTE = [colormaps["tab20"](i) for start in (0, 1) for i in range(start, 20, 2)]
 
 
@@ -28,15 +29,21 @@ def plot_budget(budget: Budget, path: Path) -> None:
         )
     shown = sorted(behaviour for behaviour, _ in seconds.most_common(MAX_BEHAVIOURS))
     recordings = min(len(budget.bouts), MAX_RECORDINGS)
-    heights = 0.6 + recordings * min(0.15 + 0.07 * len(shown), 0.9), max(2.2, 0.6 + 0.25 * len(shown))
+    names = list(map(_name, shown))
+    across = min(_LEGEND_LETTERS // (max(map(len, names)) + 8), 5)
+    legend = 0.25 * math.ceil(len(names) / across)
+    heights = (
+        legend + min(recordings * (0.15 + 0.08 * len(shown)), 3 + 0.3 * recordings) + 0.3,
+        max(2.2, 0.6 + 0.25 * len(shown)),
+    )
     figure = Figure(figsize=(10, sum(heights) + 1), dpi=120, layout="constrained")
     top, bottom = figure.subfigures(2, height_ratios=(heights[0] + 0.6, heights[1] + 0.4))
     _bands(top.subplots(), budget, shown)
     top.legend(
         [Patch(color=colour) for colour in _PALETTE[: len(shown)]],
-        list(map(_name, shown)),
+        names,
         loc="outside upper center",
-        ncols=5,
+        ncols=across,
         frameon=False,
         title=f"The {len(shown)} longest of {len(seconds)} behaviours" if len(shown) < len(seconds) else None,
     )
@@ -63,7 +70,7 @@ def _bands(axes: Axes, budget: Budget, shown: list[Behaviour]) -> None:
             spans = [(start, stop - start) for start, stop in budget.bouts[one][behaviour]]
             axes.broken_barh(spans, (y - 0.42 + i * lane, lane), color=_PALETTE[i], linewidth=0.6)
     alike = len({one.path.name for one in watched}) < len({one.path for one in watched})
-    names = [_name((str(one.path) if alike else one.path.name, one.region, one.subject)) for one in watched]
+    names = [_name((str(one.path) if alike else one.path.name, *one[1:])) for one in watched]
     axes.set_yticks(range(len(watched)), names)
     more = f" (the first {len(watched)} of {len(budget.bouts)} recordings)" * (
         len(watched) < len(budget.bouts)

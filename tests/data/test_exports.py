@@ -332,6 +332,9 @@ def test_videos_of_one_name_are_told_apart_by_their_folders_or_refused(tmp_path)
 
     assert found("E:\\Tue\\cam.mp4", "/home/ann/mon/cam.mp4", "dog") == ["tue", "mon", "tue"]
     assert found("tue/cam.mp4", "mon/dog.mp4") == ["tue", "mon"]  # missing, and not another folder's
+    assert found(
+        "videos/mon/cam.mp4", str(place(tmp_path, ["new/cam.mp4"]) / "new/cam.mp4"), "new/cam.mp4"
+    ) == ["mon", "new", "new"]
     with pytest.raises(InputError, match=r"line 2: cam\.mp4 may be .*mon.* or .*tue"):
         found("E:/wed/cam.mp4")
     with pytest.raises(InputError, match=r"line 3: .* would both be"):

@@ -76,6 +76,22 @@ def test_regions_are_counted_apart_and_a_choice_of_labels_keeps_all_of_them(tmp_
     ]
 
 
+def test_two_codings_of_a_video_and_two_videos_of_a_name_are_kept_apart(tmp_path):
+    rows = [
+        f"{name},player #1:D:/{day}/a.mp4,10,run,STATE,0,{i}"
+        for i, (name, day) in enumerate(["Am", "Bm", "Ct"], 1)
+    ]
+    titles = "Observation id,Source,Media duration (s),Behavior,Behavior type,Start (s),Stop (s)"
+
+    found = summarize(table(tmp_path, *rows, titles=titles)).rows
+
+    assert [(row["path"].parent.name, row["observation"], row["share"]) for row in found] == [
+        ("m", "A", 0.1),
+        ("m", "B", 0.2),
+        ("t", "C", 0.3),
+    ]
+
+
 @given(
     st.lists(st.lists(st.integers(0, 60), min_size=2, max_size=2, unique=True).map(sorted), min_size=1),
     st.integers(1, 70),

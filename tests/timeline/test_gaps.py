@@ -86,6 +86,14 @@ def test_corrected_suggestions_do_not_make_the_rest_of_their_recording_backgroun
     assert {clip.video.path.name for clip in data.clips if clip.gap} == {"a.mp4"}
 
 
+def test_a_recording_that_seems_labelled_only_in_part_is_pointed_out(tmp_path, caplog):
+    counting_video(tmp_path / "b.mp4", 90)
+
+    gaps(tmp_path, "a.mp4,x,ann,20,59", "b.mp4,x,bob,0,9")
+
+    assert f"far fewer labels than the others, such as {tmp_path / 'b.mp4'}" in caplog.text
+
+
 def test_data_without_intervals_have_no_gaps_to_ask_for(tmp_path):
     with pytest.raises(InputError, match=r"data\.background needs"):
         gaps(tmp_path, "a.mp4,x,ann,,")

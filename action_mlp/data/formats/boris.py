@@ -85,7 +85,7 @@ def read(path: Path, table: Table, reading: Reading, videos: Videos) -> Iterator
                 tier="" if tier in _NOTHING else tier,
                 subject="" if subject == NO_SUBJECT else subject,
                 group=group,
-                observation=name if len(files) > 1 else "",
+                observation=name if len(files) > 1 or reading.whole_observations else "",
             )
             yield from _in_files(annotation, event.start_s - offset_s, event.end_s - offset_s, files)
 

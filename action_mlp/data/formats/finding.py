@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import takewhile
 from operator import eq
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from action_mlp._util.errors import InputError, VideoError
 from action_mlp.data.formats.intervals import Edges
@@ -46,15 +46,16 @@ class Videos:
             exported: A tool wrote the name, so its folders may well be those of another machine.
         """
         base, paths = self.folder or file.parent, [listed_path(name) for name in names]
-        there = [base / path for path in paths if os.path.lexists(base / path)]
+        there = [at / path for at in (base, file.parent) for path in paths if os.path.lexists(at / path)]
         if there and not (exported and self.folder):
-            return self._take(file, there[0], paths[0])
+            self._taken.setdefault((file, there[0]), paths[0])
+            return there[0]
         for path in paths:
             # With run/1.mp4 missing, walk/1.mp4 is not the video that a list means.
             own_folders = self.folder is None or os.path.isdir(base / path.parent)  # noqa: PTH112
             if found := self._named(base, path, len(path.parts) if own_folders and not exported else 1):
                 return self._take(file, found, paths[0])
-        return there[0] if there else base / (paths[0].name if exported else paths[0])
+        return there[0] if there else paths[0] if PureWindowsPath(paths[0]).drive else base / paths[0]
 
     def _named(self, base: Path, path: Path, least: int) -> Path | None:
         """The video whose path ends most like this one: in ``least`` parts or more."""
@@ -71,10 +72,9 @@ class Videos:
         return best[0] if best else None
 
     def _take(self, file: Path, video: Path, path: Path) -> Path:
-        other, base = self._taken.setdefault((file, video), path), self.folder or file.parent
-        if _key(str(other)) != _key(str(path)) and not all(
-            os.path.lexists(base / one) for one in (other, path)
-        ):
+        """A video that was found by name must not be one that the file knows by another path."""
+        other = self._taken.setdefault((file, video), path)
+        if _key(str(other)) != _key(str(path)):
             raise InputError(
                 f"{other} and {path} would both be {video}; put each video in a folder named as here"
             )
