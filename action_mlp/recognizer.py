@@ -137,19 +137,20 @@ class ActionRecognizer(nn.Module):
 
         Args:
             labels: A string or a whole number for each video; or a list of all that it shows, perhaps none.
-            groups: For each video, its person or source. Detector mining keeps groups apart.
+            groups: For each video, its person or source. Inner folds keep groups and copies together.
             fps: The rate of the videos that have none (default 25), or a list with one for each video.
             background: The label of clips that show other movement, which a timeline leaves unlabelled.
         """
         from action_mlp.cache.filling import fill_cache
+        from action_mlp.data.relatives import groups_for_fit
 
         checked = as_videos(videos, fps, DEFAULT_FPS)
         self.chain.require_room(len(checked))
         sets = _label_sets(checked, labels)
         TimelineSettings(background=background).require_known_background([one for own in sets for one in own])
-        groups = _one_for_each(checked, range(len(checked)) if groups is None else groups, "groups")
-        numbers = np.unique(groups, return_inverse=True)[1].tolist()
+        groups = None if groups is None else _one_for_each(checked, groups, "groups")
         filled = fill_cache(self.extraction, checked, self.work, self.device)
+        numbers = groups_for_fit(filled.sketches, sets, groups, self.work.workers)
         readable = [i for i in range(len(checked)) if i not in filled.broken]
         sets, several = [sets[i] for i in readable], any(len(own) != 1 for own in sets)
         firsts = [own[0] if own else "" for own in sets]

@@ -3,12 +3,18 @@ import shutil
 
 import pytest
 
+from action_mlp.cache.filling import sketches_of
+from action_mlp.cache.store import Cache
 from action_mlp.cli import main
 from action_mlp.core.clips import Segment
 from action_mlp.data.survey import ClipFacts, cache_bytes, survey
 from action_mlp.io.video import write_video
 from tests import tiny
 from tests.data.small_files import counting_images, encode, noise
+
+
+def surveyed(videos, cache):
+    return survey(videos, sketches_of(videos, Cache(cache)), 1)
 
 
 def test_a_sound_data_set_is_described_and_nothing_is_cached(tiny_folder, tmp_path, capsys):
@@ -61,7 +67,7 @@ def test_segments_are_judged_by_their_own_frames(tmp_path):
     path = encode(tmp_path / "a.mkv", noise(2)[[0, 0, 0, 0, 1, 0]], codec="ffv1")
     segments = [Segment(path, *span) for span in [(0, 4), (2, 5), (4, None), (4, 7), (4, 8), (6, None)]]
 
-    assert list(survey(segments, 1).values()) == [
+    assert list(surveyed(segments, tmp_path).values()) == [
         ClipFacts(4, 10, 48, 32, still=True),
         ClipFacts(3, 10, 48, 32, still=False),
         *[ClipFacts(2, 10, 48, 32, still=False)] * 2,
@@ -72,6 +78,6 @@ def test_segments_are_judged_by_their_own_frames(tmp_path):
 def test_the_estimate_is_near_what_the_cache_then_takes(tiny_folder, tmp_path):
     model = tiny.fitted(tiny_folder, "mds", f"cache={tmp_path}")
     taken = sum(path.stat().st_size for path in (tmp_path / "features").rglob("*.safetensors"))
-    found = survey([Segment(path) for path in sorted(tiny_folder.glob("*/*.mp4"))], 1)
+    found = surveyed([Segment(path) for path in sorted(tiny_folder.glob("*/*.mp4"))], tmp_path)
 
     assert cache_bytes(model.extraction, found, model.device) == pytest.approx(taken, rel=0.25)

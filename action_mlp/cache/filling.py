@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -12,6 +13,7 @@ from tqdm import tqdm
 from action_mlp._util.errors import VideoError
 from action_mlp._util.processes import share_jobs
 from action_mlp._util.threads import batches, host_threads
+from action_mlp.cache.sketches import Sketches, Subject, sketching, subjects_of
 from action_mlp.cache.source import CachedClip, FeatureSource, mark_of
 from action_mlp.cache.store import Cache
 from action_mlp.cache.work import Work
@@ -36,11 +38,13 @@ class Filled:
     source: FeatureSource  # the videos that could be read, in their order
     broken: Mapping[int, str]  # index of each other video, and the cause
     extracted: int  # how many were not in the cache
+    sketches: Sketches  # of all the videos
 
 
 @dataclass
 class _Job:
     recording: Segment | Clip
+    subject: Subject
     keys: dict[Identity, dict[str, str]] = field(default_factory=dict)  # of each clip's sets, by name
 
 
@@ -69,15 +73,17 @@ def fill_cache(
     identities, broken = _identify(videos)
     say_assumed_rates(videos)
     keys = {of: {name: digest(of, stage) for name, stage in stages.items()} for of in identities.values()}
-    lease = cache.space.lease(key for own in keys.values() for key in own.values())
+    sketches = Sketches(cache, videos, subjects := subjects_of(identities))
+    needed = [key for own in keys.values() for key in own.values()]
+    lease = cache.space.lease([*needed, *(subject.key for subject in subjects.values())])
 
     found: dict[Identity, CachedClip] = {}
     jobs: dict[str, _Job] = {}
-    for identity, video in {identity: videos[i] for i, identity in identities.items()}.items():
+    for identity, i in {identity: i for i, identity in identities.items()}.items():
         if clip := _cached(extraction, cache, identity, keys[identity]):
             found[identity] = clip
         else:
-            job = jobs.setdefault(identity[0], _Job(video))
+            job = jobs.setdefault(identity[0], _Job(videos[i], subjects[i]))
             job.keys[identity] = keys[identity]
     # In the order of their digests, the first jobs are a fair sample for the forecast of disk space.
     made = _run_jobs(extraction, [jobs[content] for content in sorted(jobs)], work, device)
@@ -91,7 +97,12 @@ def fill_cache(
     counts = len(videos), what, extracted, len(clips) - extracted, len(broken)
     log.info("%d %s: %d extracted, %d cached, %d broken", *counts)
     source = FeatureSource(cache, extraction, list(clips.values()), device, names, leases=(lease,))
-    return Filled(source, broken, extracted)
+    return Filled(source, broken, extracted, sketches)
+
+
+def sketches_of(videos: Sequence[Segment | Clip], cache: Cache) -> Sketches:
+    """Without extracting the videos."""
+    return Sketches(cache, videos, subjects_of(_identify(videos)[0]))
 
 
 def marks_of(videos: Sequence[Segment | Clip]) -> set[str]:
@@ -172,11 +183,13 @@ def _extract(
         for job in jobs
     ]
     names = sorted({name for spans in missing for lacking in spans.values() for name in lacking})
-    recordings = [
-        (extraction.preprocess.pieces(job.recording, list(spans)), list(spans))
-        for job, spans in zip(jobs, missing, strict=True)
-    ]
-    with torch.no_grad(), host_threads(threads):
+    with torch.no_grad(), host_threads(threads), ExitStack() as drawings:
+        recordings = []
+        for job, spans in zip(jobs, map(list, missing), strict=True):
+            used = extraction.preprocess.pieces(job.recording, spans)
+            recordings.append(
+                (drawings.enter_context(sketching(cache, job.subject, job.recording, used)), spans)
+            )
         for i, span, made in extraction.spans(recordings, device, names):
             if isinstance(made, VideoError):
                 causes[i] = made.cause

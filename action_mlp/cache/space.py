@@ -16,7 +16,7 @@ from action_mlp._util.errors import InputError
 from action_mlp._util.files import PARTIAL_NAMES, remove_partials, write_text
 
 DEFAULT_LIMIT_GB = 50.0
-KINDS = ("features", "fitted")
+KINDS = ("features", "fitted", "sketches")
 
 _ENTRY_NAME = "[0-9a-f]" * 64 + ".safetensors"  # the folder may hold other files, which are not ours
 _LONGEST_WRITE_S = 3600

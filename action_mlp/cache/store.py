@@ -1,4 +1,4 @@
-"""The cache of feature sets and fitted stages. Entries are written whole, with a checksum."""
+"""The cache of feature sets, sketches and fitted stages. Entries are written whole, with a checksum."""
 
 import json
 import os
@@ -41,7 +41,7 @@ class Cache:
 
     def read_set(self, key: str) -> tuple[FeatureSet, ClipInfo] | None:
         """An entry, or ``None`` if it is missing or damaged."""
-        if (entry := self._read("features", key)) is None:
+        if (entry := self.read("features", key)) is None:
             return None
         tensors, header = entry
         channels = {name: tensors[f"channel/{name}"] for name in header["channels"]}
@@ -60,18 +60,18 @@ class Cache:
         tensors = {"frame": rows.frame, "xy": rows.xy}
         tensors |= _prefixed("channel", rows.channels) | _prefixed("column", rows.columns)
         header = {"info": asdict(info), "channels": list(rows.channels), "columns": list(rows.columns)}
-        return self._write("features", key, tensors, header | {"tracks": isinstance(rows, Tracks)})
+        return self.write("features", key, tensors, header | {"tracks": isinstance(rows, Tracks)})
 
     def fit(self, key: str, stage: Stage, fit: Callable[[], None]) -> None:
         """Give ``stage`` what it learnt under this key before, or else call ``fit`` and keep that."""
-        if entry := self._read("fitted", key):
+        if entry := self.read("fitted", key):
             stage.restore(entry[0])
             return
         inner = set(stage.learnt())  # of stages inside it, which have entries of their own
         fit()
-        self._write("fitted", key, {k: value for k, value in stage.learnt().items() if k not in inner}, {})
+        self.write("fitted", key, {k: value for k, value in stage.learnt().items() if k not in inner}, {})
 
-    def _read(self, kind: str, key: str) -> tuple[dict[str, Tensor], Any] | None:
+    def read(self, kind: str, key: str) -> tuple[dict[str, Tensor], Any] | None:
         path = self._path(kind, key)
         try:
             tensors, header = read_tensors(path)
@@ -83,7 +83,7 @@ class Cache:
             os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
         return tensors, header
 
-    def _write(self, kind: str, key: str, tensors: Mapping[str, Tensor], header: dict[str, Any]) -> int:
+    def write(self, kind: str, key: str, tensors: Mapping[str, Tensor], header: dict[str, Any]) -> int:
         if self._untrimmed_bytes >= _BYTES_BETWEEN_TRIMS:  # so also before the first write
             self._untrimmed_bytes = 0
             self.space.trim()
@@ -91,7 +91,7 @@ class Cache:
         try:
             write_tensors(self._path(kind, key), tensors, checked, durable=False)
         except OSError:
-            if self._read(kind, key) is None:  # else another run made it, and on Windows may have it open
+            if self.read(kind, key) is None:  # else another run made it, and on Windows may have it open
                 raise
         size = sum(tensor.nbytes for tensor in tensors.values())
         self._untrimmed_bytes += size

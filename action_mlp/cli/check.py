@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from action_mlp._util.errors import InputError
 from action_mlp.cli._labels import LABELS_HELP, add_label_arguments, data_config
@@ -21,6 +22,8 @@ def add_to(commands: Commands) -> None:
 
 
 def _run(args: Namespace) -> None:
+    from action_mlp.cache.filling import sketches_of
+    from action_mlp.cache.store import Cache
     from action_mlp.config.builder import build
     from action_mlp.data.modules import FolderDataModule
     from action_mlp.data.survey import ClipFacts, cache_bytes, survey
@@ -33,7 +36,11 @@ def _run(args: Namespace) -> None:
     data.setup()
     if isinstance(data, FolderDataModule) and (understood := labels_text(data)):
         print(understood, end="\n\n", flush=True)
-    found = survey([clip.video for clip in data.clips], model.work.workers)
+    videos, workers = [clip.video for clip in data.clips], model.work.workers
+    with TemporaryDirectory() as scratch:
+        sketches = sketches_of(videos, Cache(Path(scratch)))
+        found = survey(videos, sketches, workers)
+        data.clips = data.related(data.clips, sketches, workers)
     print(survey_text(data, found), flush=True)
     readable = {video: facts for video, facts in found.items() if isinstance(facts, ClipFacts)}
     size = size_text(cache_bytes(model.extraction, readable, model.device))

@@ -1,2 +1,9 @@
+from .loaders import ClipLoaders as ClipLoaders
 from .modules import ClipDataModule as ClipDataModule
 from .modules import FolderDataModule as FolderDataModule
+from .modules import HMDB51DataModule as HMDB51DataModule
+from .modules import KTHDataModule as KTHDataModule
+from .modules import MPIICookingDataModule as MPIICookingDataModule
+from .modules import UCF11DataModule as UCF11DataModule
+from .modules import UCF101DataModule as UCF101DataModule
+from .modules import WeizmannDataModule as WeizmannDataModule

@@ -1,4 +1,4 @@
-"""Finding identical recordings, and keeping them on one side of a split."""
+"""Finding identical files, and keeping all copies on one side of a split."""
 
 import os
 from collections import defaultdict
@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+
+from scipy.cluster.hierarchy import DisjointSet
 
 from action_mlp._util.errors import VideoError
 from action_mlp.core.clips import Segment
@@ -23,10 +25,29 @@ def identical_videos(paths: Iterable[Path]) -> list[list[Path]]:
 
 
 def with_copies_marked(clips: Sequence[LabelledClip]) -> list[LabelledClip]:
-    """Set ``copy_of``. The original is one with a group if there is one, so that the others can join it."""
-    paths = (clip.video.path for clip in sorted(clips, key=lambda clip: clip.group is None))
-    originals = {copy: original for original, *copies in identical_videos(paths) for copy in copies}
-    return [replace(clip, copy_of=originals.get(clip.video.path)) for clip in clips]
+    """Set ``copy_of`` for identical files."""
+    return with_originals(clips, identical_videos(clip.video.path for clip in clips))
+
+
+def with_originals(clips: Sequence[LabelledClip], same: Iterable[Sequence[Path]]) -> list[LabelledClip]:
+    """Set ``copy_of`` within each set of files. The original has a group if any of them has."""
+    sets = DisjointSet(clip.video.path for clip in sorted(clips, key=lambda clip: clip.group is None))
+    for first, *others in same:
+        for other in others:
+            sets.merge(first, other)
+    first_of: dict[Path, Path] = {}
+    originals = {path: first_of.setdefault(sets[path], path) for path in sets}
+    copies = {path: original for path, original in originals.items() if original != path}
+    return [replace(clip, copy_of=copies.get(clip.video.path)) for clip in clips]
+
+
+def copy_sets(clips: Sequence[LabelledClip]) -> list[list[Path]]:
+    """Each original, followed by its copies."""
+    sets: dict[Path, dict[Path, None]] = {}
+    for clip in clips:
+        if clip.copy_of:
+            sets.setdefault(clip.copy_of, {clip.copy_of: None})[clip.video.path] = None
+    return [list(paths) for paths in sets.values()]
 
 
 def leaking(clips: Sequence[LabelledClip], fold: Fold) -> set[int]:

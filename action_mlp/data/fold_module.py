@@ -3,29 +3,38 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from lightning import LightningDataModule
+from torch import Tensor
 from torch.utils.data import DataLoader, StackDataset
 
 from action_mlp._util.errors import InputError
 from action_mlp.cache.source import FeatureSource, LabelledSource
+from action_mlp.core.features import Features
 from action_mlp.data.clips import Fold, LabelledClip
 from action_mlp.data.copies import leaking
-from action_mlp.data.groups import group_numbers
+from action_mlp.data.groups import inner_groups
+
+Batch = tuple[list[Features], Tensor]
 
 
 def labelled_source(source: FeatureSource, clips: Sequence[LabelledClip]) -> LabelledSource:
     sets = None if all(clip.others is None for clip in clips) else [clip.labels for clip in clips]
-    return LabelledSource(source, [clip.label for clip in clips], group_numbers(clips), sets)
+    return LabelledSource(source, [clip.label for clip in clips], inner_groups(clips), sets)
 
 
 class FoldDataModule(LightningDataModule):
     """``train`` and ``test`` are the two sides, and can be read any number of times.
 
     A clip that shares its recording with a test clip is left out of training, and listed in ``copies``.
+    A ``Trainer`` gets lists of features with their class indices, and the test side in all but training.
     """
 
-    def __init__(self, source: FeatureSource, clips: Sequence[LabelledClip], fold: Fold) -> None:
+    def __init__(
+        self, source: FeatureSource, clips: Sequence[LabelledClip], fold: Fold, batch_size: int = 8
+    ) -> None:
         super().__init__()
+        self.batch_size, self.classes = batch_size, sorted({clip.label for clip in clips})
         everything = labelled_source(source, clips)
         tested = {source.clips[i].content for i in fold.test}
         left_out = leaking(clips, fold) | {i for i in fold.train if source.clips[i].content in tested}
@@ -39,13 +48,31 @@ class FoldDataModule(LightningDataModule):
         self.test = everything.subset(fold.test)
 
     def train_dataloader(self) -> DataLoader[Any]:
-        return _loader(self.train)
+        return self._loader(self.train)
 
     def test_dataloader(self) -> DataLoader[Any]:
-        return _loader(self.test)
+        return self._loader(self.test)
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        return self._loader(self.test)
+
+    def predict_dataloader(self) -> DataLoader[Any]:
+        return self._loader(self.test)
+
+    def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
+        """Lightning cannot move frozen dataclasses."""
+        clips, labels = batch
+        moved = [
+            Features({name: rows.to(device) for name, rows in own.sets.items()}, own.info) for own in clips
+        ]
+        return moved, labels.to(device)
+
+    def _loader(self, side: LabelledSource) -> DataLoader[Any]:
+        columns: tuple[Any, ...] = side.features, [self.classes.index(str(label)) for label in side.labels]
+        return DataLoader(
+            StackDataset(*columns), batch_size=self.batch_size, shuffle=side is self.train, collate_fn=_batch
+        )
 
 
-def _loader(side: LabelledSource) -> DataLoader[Any]:
-    """``(features, label, group)``, one clip at a time."""
-    columns: tuple[Any, ...] = side.features, side.labels, side.groups
-    return DataLoader(StackDataset(*columns), batch_size=None)
+def _batch(items: list[tuple[Features, int]]) -> Batch:
+    return [features for features, _ in items], torch.tensor([label for _, label in items])

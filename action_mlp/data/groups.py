@@ -20,6 +20,7 @@ KNOWN_NAMES = {
     "Weizmann": WEIZMANN_NAME,
 }
 NO_GROUPS = "none"  # as a pattern: treat every clip as independent
+LOOK_ALIKE = "look-alike "  # begins the name of a group that was found by looks
 
 
 def with_groups(clips: Sequence[LabelledClip], pattern: str | None) -> tuple[list[LabelledClip], str | None]:
@@ -38,12 +39,28 @@ def with_groups(clips: Sequence[LabelledClip], pattern: str | None) -> tuple[lis
         return list(clips), f"the data set's own list{note}"
     named = [_by_known_name(clip) for clip in clips]
     styles = sorted({style for style, group in named if group})
-    if not styles:
+    if sum(group is not None for _, group in named) < min(2, len(clips)):  # one such name is chance
         return list(clips), None
     source = f"{' and '.join(styles)}-style file names"
     if unnamed := sum(group is None for _, group in named):
         source += f" ({unnamed} clips are named otherwise and stand alone)"
     return [replace(clip, group=group) for clip, (_, group) in zip(clips, named, strict=True)], source
+
+
+def is_given(group: str | None) -> bool:
+    """Whether a clip has a group, beyond what its looks suggest."""
+    return bool(group and not group.startswith(LOOK_ALIKE))
+
+
+def lacking_groups(clips: Sequence[LabelledClip]) -> str | None:
+    """A warning, if some clips have no given group."""
+    if not (count := sum(not is_given(clip.group) for clip in clips)):
+        return None
+    some = f" for {count} of the {len(clips)} clips" if count < len(clips) else ""
+    return (
+        f"No groups are known{some}, so scores are optimistic if clips share a person, or a source that "
+        "their looks do not show. Give groups with data.group_pattern or a manifest's group column."
+    )
 
 
 def group_name(clip: LabelledClip) -> str:
@@ -65,6 +82,13 @@ def group_numbers(clips: Sequence[LabelledClip]) -> list[int]:
     of_file = dict(zip(files, own, strict=True))
     links = coo_array((np.ones(len(own)), (own, [of_file[file] for file in files])), (len(numbers),) * 2)
     return connected_components(links, directed=False)[1][own].tolist()
+
+
+def inner_groups(clips: Sequence[LabelledClip]) -> list[int]:
+    """:func:`group_numbers` for the folds within a fit, which drop nothing: a copy joins its original."""
+    numbers = group_numbers(clips)
+    of_file = {clip.video.path: number for clip, number in zip(clips, numbers, strict=True)}
+    return [of_file.get(clip.recording, number) for clip, number in zip(clips, numbers, strict=True)]
 
 
 def _by_known_name(clip: LabelledClip) -> tuple[str, str | None]:

@@ -5,13 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
-
-from lightning import LightningDataModule
-from torch.utils.data import DataLoader, Dataset
+from typing import Any, ClassVar
 
 from action_mlp._util.errors import InputError, require_choice, require_positive
-from action_mlp.core.clips import Clip, Segment
+from action_mlp.core.clips import Segment
 from action_mlp.data import protocols
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.copies import with_copies_marked
@@ -21,7 +18,7 @@ from action_mlp.data.formats.label_files import LabelFile
 from action_mlp.data.gaps import with_background
 from action_mlp.data.groups import group_numbers, with_groups
 from action_mlp.data.labels import labelled_clips
-from action_mlp.io.video import read_video
+from action_mlp.data.loaders import ClipLoaders
 
 log = logging.getLogger(__name__)
 
@@ -34,22 +31,7 @@ def _optional_path(value: str | Path | None) -> Path | None:
     return None if value is None else _path(value)
 
 
-class ClipDataset(Dataset[tuple[Clip, int]]):
-    """Decoded clips with their class indices."""
-
-    def __init__(self, clips: list[LabelledClip], classes: list[str]) -> None:
-        self.clips = clips
-        self.classes = classes
-
-    def __len__(self) -> int:
-        return len(self.clips)
-
-    def __getitem__(self, index: int) -> tuple[Clip, int]:
-        video, label = self.clips[index].video, self.clips[index].label
-        return read_video(video.path, video.start, video.stop), self.classes.index(label)
-
-
-class ClipDataModule(LightningDataModule):
+class ClipDataModule(ClipLoaders):
     """A data set of labelled clips. Subclasses say how to find them.
 
     After :meth:`setup`, ``clips`` lists them and ``group_source`` says where their groups came from.
@@ -60,15 +42,29 @@ class ClipDataModule(LightningDataModule):
         root: Where the clips are.
         test_root: Further clips, laid out alike, to test on.
         group_pattern: A regular expression whose first bracket finds the group in a file name.
+        loading: How a ``Trainer`` is served; see :class:`ClipLoaders`.
+
+    Example:
+        >>> class Listed(ClipDataModule):
+        ...     def find(self, root):
+        ...         return [LabelledClip(Segment(root / f"{name}.mp4"), name) for name in ("sit", "run")]
+        >>> data = Listed("clips", batch_size=4)
+        >>> data.setup()
+        >>> data.classes
+        ['run', 'sit']
     """
 
-    official: ClassVar[protocols.Protocol | None] = None
     averages_folds: ClassVar[bool] = False  # whether the official scores are means over the folds
 
     def __init__(
-        self, root: str | Path, *, test_root: str | Path | None = None, group_pattern: str | None = None
+        self,
+        root: str | Path,
+        *,
+        test_root: str | Path | None = None,
+        group_pattern: str | None = None,
+        **loading: Any,
     ) -> None:
-        super().__init__()
+        super().__init__(**loading)
         self.root = _path(root)
         self.test_root = _optional_path(test_root)
         self.group_pattern = group_pattern
@@ -80,22 +76,12 @@ class ClipDataModule(LightningDataModule):
     def find(self, root: Path) -> list[LabelledClip]:
         raise NotImplementedError
 
-    @property
-    def classes(self) -> list[str]:
-        return sorted({clip.label for clip in self.clips})
-
     def setup(self, stage: str | None = None) -> None:
         clips = self._found(self.root)
         if self.test_root is not None:
             clips += [replace(clip, test=True) for clip in self._found(self.test_root)]
         clips, self.group_source = with_groups(clips, self.group_pattern)
         self.clips = with_copies_marked(clips)
-        if copies := {clip.video.path: clip.copy_of for clip in self.clips if clip.copy_of}:
-            log.warning(
-                "%d videos are copies of others, and no split will train on one to test the other: %s = %s",
-                len(copies),
-                *next(iter(copies.items())),
-            )
 
     def untestable_classes(self) -> list[str]:
         """Those with one group or clip, which no fold can both train on and test."""
@@ -122,12 +108,6 @@ class ClipDataModule(LightningDataModule):
             raise InputError("this data set has no official protocol; choose another, or set data=")
         return self.official
 
-    def train_dataloader(self) -> DataLoader[tuple[Clip, int]]:
-        return self._loader(test=False)
-
-    def test_dataloader(self) -> DataLoader[tuple[Clip, int]]:
-        return self._loader(test=True)
-
     def _check_rare_classes(self) -> None:
         if not (rare := ", ".join(self.untestable_classes())):
             return
@@ -137,10 +117,6 @@ class ClipDataModule(LightningDataModule):
                 f"{rare}; add clips, give a split, or train without testing with protocol=none"
             )
         log.warning("There is one group or recording of %s, so folds cannot get those clips right", rare)
-
-    def _loader(self, *, test: bool) -> DataLoader[tuple[Clip, int]]:
-        clips = [clip for clip in self.clips if clip.test == test]
-        return DataLoader(ClipDataset(clips, self.classes), batch_size=None)  # clips differ in shape
 
     def _found(self, root: Path) -> list[LabelledClip]:
         clips = self.find(root)
@@ -187,12 +163,13 @@ class FolderDataModule(ClipDataModule):
         fps: float | None = None,
         label_fps: float | None = None,
         point_s: float = 1.0,
+        **loading: Any,
     ) -> None:
         self.roots, self.test_roots = ([_path(one) for one in as_names(given)] for given in (root, test_root))
         if not self.roots:
             raise InputError("data.root names no folder or file")
         first_test = self.test_roots[0] if self.test_roots else None
-        super().__init__(self.roots[0], test_root=first_test, group_pattern=group_pattern)
+        super().__init__(self.roots[0], test_root=first_test, group_pattern=group_pattern, **loading)
         self.background = background
         self.label_files: list[LabelFile] = []
         self.reading = Reading.of(
@@ -234,24 +211,49 @@ class _ThreeSplitsDataModule(ClipDataModule):
         group_pattern: str | None = None,
         annotations: str | Path | None = None,
         split: int = 1,
+        **loading: Any,
     ) -> None:
-        super().__init__(root, test_root=test_root, group_pattern=group_pattern)
+        super().__init__(root, test_root=test_root, group_pattern=group_pattern, **loading)
         require_choice("data.split", split, (1, 2, 3))
         self.annotations = _optional_path(annotations)
         self.split = split
 
 
 class UCF101DataModule(_ThreeSplitsDataModule):
+    """UCF101, with the test clips of the official ``split``. ``annotations`` is the folder of its lists.
+
+    Example:
+        >>> UCF101DataModule("ucf101", split=2, batch_size=16).split
+        2
+    """
+
     def find(self, root: Path) -> list[LabelledClip]:
         return split_files.ucf101(root, self.annotations, self.split)
 
 
 class HMDB51DataModule(_ThreeSplitsDataModule):
+    """HMDB51, with the test clips of the official ``split``. ``annotations`` is the folder of its lists.
+
+    Example:
+        >>> HMDB51DataModule("hmdb51", annotations="splits", frames=8).split
+        1
+    """
+
     def find(self, root: Path) -> list[LabelledClip]:
         return split_files.hmdb51(root, self.annotations, self.split)
 
 
 class WeizmannDataModule(ClipDataModule):
+    """The Weizmann actions. File names give the class and the person.
+
+    Example:
+        >>> Path("daria_bend.avi").touch()
+        >>> data = WeizmannDataModule(".")
+        >>> data.setup()
+        >>> [(clip.label, clip.group) for clip in data.clips]
+        [('bend', 'daria')]
+    """
+
     official = protocols.LeaveOneGroupOut()
 
     def find(self, root: Path) -> list[LabelledClip]:
@@ -259,7 +261,12 @@ class WeizmannDataModule(ClipDataModule):
 
 
 class UCF11DataModule(ClipDataModule):
-    """``subset`` keeps the 1,168 clips of the original study."""
+    """UCF11. ``subset`` keeps the 1,168 clips of the original study.
+
+    Example:
+        >>> UCF11DataModule("ucf11", subset=False).official.name
+        'leave_one_group_out'
+    """
 
     official = protocols.LeaveOneGroupOut()
 
@@ -270,8 +277,9 @@ class UCF11DataModule(ClipDataModule):
         test_root: str | Path | None = None,
         group_pattern: str | None = None,
         subset: bool = True,
+        **loading: Any,
     ) -> None:
-        super().__init__(root, test_root=test_root, group_pattern=group_pattern)
+        super().__init__(root, test_root=test_root, group_pattern=group_pattern, **loading)
         self.subset = subset
 
     def find(self, root: Path) -> list[LabelledClip]:
@@ -279,7 +287,17 @@ class UCF11DataModule(ClipDataModule):
 
 
 class MPIICookingDataModule(ClipDataModule):
-    """See :func:`action_mlp.data.formats.mpii.mpii_cooking` for the settings."""
+    """MPII Cooking: intervals of long recordings, grouped by subject.
+
+    Args:
+        annotations: The table of intervals, if it is not under ``root``.
+        background: Whether background activity is a class.
+        min_frames: Shorter intervals are widened to this.
+
+    Example:
+        >>> MPIICookingDataModule("mpii", background=True).background_label
+        'Background activity'
+    """
 
     official = protocols.LeaveOneGroupOut(only=mpii.TEST_SUBJECTS)
     averages_folds = True
@@ -293,8 +311,9 @@ class MPIICookingDataModule(ClipDataModule):
         annotations: str | Path | None = None,
         background: bool = False,
         min_frames: int = 16,
+        **loading: Any,
     ) -> None:
-        super().__init__(root, test_root=test_root, group_pattern=group_pattern)
+        super().__init__(root, test_root=test_root, group_pattern=group_pattern, **loading)
         require_positive(min_frames=min_frames)
         self.annotations = _optional_path(annotations)
         self.background = background
@@ -308,7 +327,12 @@ class MPIICookingDataModule(ClipDataModule):
 
 
 class KTHDataModule(ClipDataModule):
-    """The official split tests on nine people; the training and validation people train."""
+    """KTH. The official split tests on nine people; the training and validation people train.
+
+    Example:
+        >>> len(KTHDataModule("kth").official.test)
+        9
+    """
 
     official = protocols.HeldOutGroups(kth.TEST_PEOPLE)
 
@@ -319,8 +343,9 @@ class KTHDataModule(ClipDataModule):
         test_root: str | Path | None = None,
         group_pattern: str | None = None,
         annotations: str | Path | None = None,
+        **loading: Any,
     ) -> None:
-        super().__init__(root, test_root=test_root, group_pattern=group_pattern)
+        super().__init__(root, test_root=test_root, group_pattern=group_pattern, **loading)
         self.annotations = _optional_path(annotations)
 
     def find(self, root: Path) -> list[LabelledClip]:

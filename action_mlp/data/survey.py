@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from action_mlp._util.errors import VideoError
 from action_mlp._util.threads import map_threads
+from action_mlp.cache.sketches import Sketches
 from action_mlp.cache.store import Cache
 from action_mlp.core.clips import WHOLE, Piece, Segment
 from action_mlp.extract.extraction import Extraction
@@ -38,16 +39,17 @@ class ClipFacts:
 Survey = dict[Segment, ClipFacts | str]  # for a broken clip, the cause
 
 
-def survey(videos: Sequence[Segment], workers: int) -> Survey:
-    """Decode each recording once, as far as its clips reach."""
+def survey(videos: Sequence[Segment], sketches: Sketches, workers: int) -> Survey:
+    """Decode each recording once, as far as its clips reach. That makes the videos' ``sketches`` too."""
     say_assumed_rates(videos)
-    recordings = defaultdict(list)
-    for video in dict.fromkeys(videos):
-        recordings[video.path].append(video)
+    recordings: dict[Path, dict[Segment, int]] = defaultdict(dict)
+    for i, video in enumerate(videos):
+        recordings[video.path][video] = i
     with tqdm(total=len(recordings), desc="Reading", unit="video", mininterval=1, disable=None) as bar:
 
-        def read(segments: list[Segment]) -> Survey:
-            found = _read(segments)
+        def read(segments: dict[Segment, int]) -> Survey:
+            with sketches.watching(min(segments.values())) as pieces:
+                found = _read(list(segments), pieces)
             bar.update()
             return found
 
@@ -81,7 +83,7 @@ def _thumbnail(piece: Piece) -> np.ndarray:
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
 
 
-def _read(segments: Sequence[Segment]) -> Survey:
+def _read(segments: Sequence[Segment], pieces: Iterable[Piece]) -> Survey:
     """Segments of one recording. Those that end before any damage are whole, as they are in a run."""
     waiting = sorted(segments, key=lambda segment: -segment.start)
     watches: dict[Segment, _Watch] = {}
@@ -89,7 +91,7 @@ def _read(segments: Sequence[Segment]) -> Survey:
     cause, at = "the recording ends before this segment does", 0
     images = os.path.isdir(segments[0].path)  # noqa: PTH112  # Path's raises on long names
     try:
-        for at, piece in enumerate(decode(segments[0].path, segments[0].fps), 1):
+        for at, piece in enumerate(pieces, 1):
             if images:
                 _ = piece.frames  # an image is not even opened until then
             while waiting and waiting[-1].start < at:

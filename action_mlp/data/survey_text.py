@@ -6,7 +6,10 @@ from statistics import median
 
 from action_mlp._util.text import printable
 from action_mlp.data.clips import LabelledClip
+from action_mlp.data.copies import copy_sets
+from action_mlp.data.groups import lacking_groups
 from action_mlp.data.modules import ClipDataModule
+from action_mlp.data.relatives import joined
 from action_mlp.data.survey import ClipFacts, Survey
 
 _MOST_COMMON = 6  # sizes and rates that are named
@@ -32,6 +35,8 @@ def survey_text(data: ClipDataModule, found: Survey) -> str:
         _listing("Still clips", still),
         _listing("Duplicates", list(_duplicates(clips))),
     ]
+    if alike := [" ~ ".join(paths) for paths in joined(clips)["look_alikes"]]:
+        sections.append(_listing("Look-alikes, which seem to share a source and stay in one fold", alike))
     if short:
         sections.append(_listing(f"Clips under {_SHORT_S} s, which may be too short to use", short))
     if len(data.classes) < 2:
@@ -55,11 +60,9 @@ def _classes(clips: Sequence[LabelledClip]) -> list[str]:
 
 
 def _groups(clips: Sequence[LabelledClip], source: str | None) -> list[str]:
+    lacking = [warning] if (warning := lacking_groups(clips)) else []
     if source is None:
-        return [
-            "No groups are known, so scores will be optimistic if clips share a person or a source.",
-            "Give groups with data.group_pattern or a manifest's group column.",
-        ]
+        return lacking
     sizes = Counter(clip.group for clip in clips if clip.group)
     classes = Counter(group for group, _ in {(clip.group, clip.label) for clip in clips} if group)
     lines = [f"{len(sizes)} groups, from {source}"]
@@ -69,7 +72,7 @@ def _groups(clips: Sequence[LabelledClip], source: str | None) -> list[str]:
     tested, trained = ({clip.group for clip in clips if clip.test == side} for side in (True, False))
     if both := (tested & trained) - {None}:
         lines.append(f"{len(both)} groups are on both sides of the given split, so scores may be optimistic")
-    return lines
+    return lines + lacking
 
 
 def _table(title: str, columns: dict[str, Counter[str]], names: Iterable[str]) -> list[str]:
@@ -101,7 +104,7 @@ def _commonest(values: Iterable[str]) -> str:
 
 
 def _duplicates(clips: Sequence[LabelledClip]) -> Iterator[str]:
-    """Identical files, and clips that are listed twice."""
+    """Copies, and clips that are listed twice."""
     same = defaultdict(list)
     for clip in clips:
         same[clip.recording, clip.video.start, clip.video.stop].append(clip)
@@ -110,6 +113,8 @@ def _duplicates(clips: Sequence[LabelledClip]) -> Iterator[str]:
             labels = sorted({clip.label for clip in copies})
             conflict = f" (labelled {' and '.join(labels)})" if len(labels) > 1 else ""
             yield " = ".join(str(clip.video) for clip in copies) + conflict
+    repeated = {clip.video.path for copies in same.values() if len(copies) > 1 for clip in copies}
+    yield from (" = ".join(map(str, paths)) for paths in copy_sets(clips) if not repeated.issuperset(paths))
 
 
 def _listing(title: str, items: Sequence[str]) -> list[str]:

@@ -2,21 +2,23 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from action_mlp._util.errors import InputError
 from action_mlp._util.timing import Stopwatch
-from action_mlp.cache.filling import fill_cache
+from action_mlp.cache.filling import Filled, fill_cache
 from action_mlp.cache.source import FeatureSource, LabelledSource
 from action_mlp.cache.targets import still_classes, training_problems, warn_of
 from action_mlp.data.clips import Fold, LabelledClip
 from action_mlp.data.fold_module import FoldDataModule, labelled_source
+from action_mlp.data.groups import lacking_groups
 from action_mlp.data.modules import ClipDataModule
 from action_mlp.data.overlaps import behaviours_overlap, with_overlaps
 from action_mlp.data.protocols import Official, Protocol
+from action_mlp.data.relatives import copies_of, joined
 from action_mlp.experiment.ranks import Ranks
 from action_mlp.experiment.results import Results, Tested, score_rows
 from action_mlp.experiment.run_folder import RunFolder
@@ -81,7 +83,11 @@ def run_experiment(
     def unlearnable(labelled: LabelledSource) -> list[str | None]:
         return training_problems(labelled, still_classes(labelled, model.encoder, data.background_label))
 
-    extracted = _extract(model, given, stopwatch, unlearnable)
+    filled = _fill(model, given, stopwatch)
+    with stopwatch.timing("extract"):
+        given = data.related(given, filled.sketches, model.work.workers)
+    _adopt_relatives(data, given, protocol)
+    extracted = _sorted_out(given, filled, unlearnable)
     extracted.summary["clips"]["extracted"] += by_ranks
     clips, source = extracted.clips, extracted.source
     folds = chosen.split(clips, model.work.seed)
@@ -138,6 +144,7 @@ def run_experiment(
     facts: dict[str, Any] = {
         "protocol": chosen.name,
         "groups": data.group_source,
+        "joined": joined(data.clips),
         "shared_codebook": share_codebook,
     }
     facts |= {**extracted.summary, "seconds": stopwatch.seconds, **identity}
@@ -180,9 +187,12 @@ def evaluate(
     def obstacles(labelled: LabelledSource) -> list[str | None]:
         return [model.chain.obstacle(clip.problem) for clip in labelled.features.clips]
 
-    extracted, known = _extract(model, clips, stopwatch, obstacles), set(model.trained_on)
+    filled, known = _fill(model, clips, stopwatch), set(model.trained_on)
+    extracted = _sorted_out(clips, filled, obstacles)
+    copies = {clips[i].video for i in copies_of(known, filled.sketches, model.work.workers)}
     seen = extracted.summary["clips"]["trained_on"] = sum(
-        clip.mark in known for clip in extracted.source.clips
+        cached.mark in known or clip.video in copies
+        for clip, cached in zip(extracted.clips, extracted.source.clips, strict=True)
     )
     if seen:
         log.warning(
@@ -217,22 +227,26 @@ def _announce(data: ClipDataModule, protocol: Protocol) -> None:
         raise InputError(f"{data.root}: training needs at least two classes, found only {data.classes[0]!r}")
     if data.group_source:
         log.info("Groups come from %s", data.group_source)
-    elif not any(clip.test for clip in data.clips):
-        log.warning(
-            "No groups are known, so scores are optimistic if clips share a person or a source. "
-            "Give groups with data.group_pattern or a manifest's group column."
-        )
+    if not any(clip.test for clip in data.clips) and (warning := lacking_groups(data.clips)):
+        log.warning("%s", warning)
 
 
-def _extract(
-    model: ActionRecognizer,
-    clips: list[LabelledClip],
-    stopwatch: Stopwatch,
-    problems_of: Callable[[LabelledSource], list[str | None]],
-) -> _Extracted:
+def _adopt_relatives(data: ClipDataModule, related: list[LabelledClip], protocol: Protocol) -> None:
+    rare, marks = data.untestable_classes(), {(clip.video, clip.test): clip for clip in related}
+    pairs = ((clip, marks[clip.video, clip.test]) for clip in data.clips)
+    data.clips = [replace(clip, group=clip.group or own.group, copy_of=own.copy_of) for clip, own in pairs]
+    if data.untestable_classes() != rare:  # all clips of a class are copies
+        data.resolve(protocol)
+
+
+def _fill(model: ActionRecognizer, clips: list[LabelledClip], stopwatch: Stopwatch) -> Filled:
     with stopwatch.timing("extract"):
-        videos = [clip.video for clip in clips]
-        filled = fill_cache(model.extraction, videos, model.work, model.device)
+        return fill_cache(model.extraction, [clip.video for clip in clips], model.work, model.device)
+
+
+def _sorted_out(
+    clips: list[LabelledClip], filled: Filled, problems_of: Callable[[LabelledSource], list[str | None]]
+) -> _Extracted:
     readable = [clip for i, clip in enumerate(clips) if i not in filled.broken]
     if not readable:
         raise InputError("none of the videos could be read")
@@ -243,7 +257,8 @@ def _extract(
     readable, problems = [readable[i] for i in kept], [problems[i] for i in kept]
     warn_of([clip.video for clip in readable], problems)
     skipped = [
-        {"path": str(videos[i]), "reason": why, "broken": True} for i, why in sorted(filled.broken.items())
+        {"path": str(clips[i].video), "reason": why, "broken": True}
+        for i, why in sorted(filled.broken.items())
     ]
     skipped += [
         {"path": str(clip.video), "reason": problem, "broken": False}

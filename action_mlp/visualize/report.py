@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import ImageOps
 
 from action_mlp.core.clips import Segment
+from action_mlp.data.groups import is_given
 from action_mlp.experiment.record import Rows, Run
 from action_mlp.experiment.summary import Summary, percent, span
 from action_mlp.experiment.trained import Trained
@@ -55,7 +56,7 @@ def report_html(run: Run, summary: Summary, trained: Trained | None = None) -> s
         metrics=run.metrics,
         config_yaml=run.config_yaml,
         summary=summary,
-        ungrouped=len(run.rows) and not any(run.rows.group) and len(set(run.rows.fold)) > 1,
+        ungrouped=sum(not is_given(group) for group in run.rows.group) * (len(set(run.rows.fold)) > 1),
         confusion=confusion(run.rows),
         wrong=int((run.rows.label != run.rows.prediction).sum()),
         mistakes=confident_mistakes(run.rows),

@@ -65,14 +65,14 @@ def test_a_new_saliency_stage_reuses_the_tracks(fill, videos, tmp_path):
 
     fill(videos[:1], "saliency.bins=5", pipeline="midlevel")
 
-    assert (len(before), len(list(tmp_path.rglob("*.safetensors")))) == (3, 4)  # with the backdrop
+    assert (len(before), len(list(tmp_path.rglob("*.safetensors")))) == (4, 5)  # with the backdrop and sketch
     assert before == {path: path.stat().st_mtime_ns for path in before}
 
 
 @pytest.mark.parametrize("ending", [b"", b"\1" * 100])
 def test_a_damaged_entry_is_made_again(fill, videos, tmp_path, ending):
     expected = surf(fill(videos[:1]), 0).clone()
-    entry = max(tmp_path.rglob("*.safetensors"), key=lambda path: path.stat().st_size)
+    entry = max(tmp_path.rglob("features/*/*.safetensors"), key=lambda path: path.stat().st_size)
     entry.write_bytes(entry.read_bytes()[:-100] + ending)
 
     again = fill(videos[:1])
@@ -130,9 +130,10 @@ def test_a_fold_serves_its_sides_again_and_again_without_copies_of_test_clips(fi
 
     assert fold.copies == [clips[2]]
     for _ in range(2):
-        served = [(label, len(features["points"]) > 0) for features, label, _ in fold.train_dataloader()]
-        assert served == [("a", True), ("b", True)]
-    assert [label for _, label, _ in fold.test_dataloader()] == ["c"]
+        [(features, labels)] = fold.train_dataloader()
+        assert sorted(labels.tolist()) == [0, 1]
+        assert all(len(own["points"]) > 0 for own in features)
+    assert [labels.tolist() for _, labels in fold.test_dataloader()] == [[2]]
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -37,7 +37,7 @@ def filled(folder):
 
 
 def kept(cache):
-    return sorted(path.stem for path in cache.folder.rglob("*.safetensors"))
+    return sorted(path.stem for path in cache.folder.glob("features/*/*.safetensors"))
 
 
 def fill(cache, clips):
@@ -108,7 +108,7 @@ def test_clearing_spares_a_live_source_and_files_that_are_not_entries(tmp_path, 
 
     main(["cache", "--cache", str(tmp_path), "--clear"])
     assert len(source[0]["points"]) > 0
-    assert "2 entries in use" in capsys.readouterr().out
+    assert "3 entries in use" in capsys.readouterr().out
     del source
     main(["cache", "--cache", str(tmp_path), "--clear", "--limit-gb", "7"])
 

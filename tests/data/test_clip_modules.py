@@ -8,7 +8,7 @@ from omegaconf import OmegaConf
 from action_mlp._util.errors import InputError
 from action_mlp.data import protocols
 from action_mlp.data.modules import FolderDataModule
-from tests.data.small_files import counting_video, frame_numbers, place, set_up
+from tests.data.small_files import counting_video, place, set_up
 
 CONF = Path(__file__).parents[2] / "conf"
 
@@ -20,6 +20,7 @@ def test_a_config_spells_out_its_constructor(path):
     config = OmegaConf.to_container(OmegaConf.load(path))
     target = get_class(config["_target_"])
     defaults = {name: parameter.default for name, parameter in inspect.signature(target).parameters.items()}
+    defaults.pop("loading", None)  # only a Trainer needs those
     if "root" in config:
         config["root"] = defaults["root"] = 2024
 
@@ -49,8 +50,6 @@ def test_a_test_root_replaces_the_folds(tmp_path, caplog):
     assert (fold.train, fold.test) == ([0], [1])
     assert "protocol=kfold is not used" in caplog.text
     assert data.resolve(protocols.NoTest()).split(data.clips, 0) == []
-    assert [(frame_numbers(clip), label) for clip, label in data.train_dataloader()] == [([0, 1], 0)]
-    assert [(frame_numbers(clip), label) for clip, label in data.test_dataloader()] == [([0, 1, 2], 1)]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from action_mlp._util.errors import InputError
 from action_mlp.core.clips import Segment
 from action_mlp.data.clips import LabelledClip
-from action_mlp.data.groups import group_numbers, with_groups
+from action_mlp.data.groups import group_numbers, lacking_groups, with_groups
 
 
 def named(*names, group=None):
@@ -29,7 +29,15 @@ def test_well_known_names_give_groups(name, group, style):
 
 def test_other_names_give_none():
     assert with_groups(named("IMG_0001.mov"), None) == (named("IMG_0001.mov"), None)
-    assert "1 clips are named otherwise" in with_groups(named("IMG_0001.mov", "eli_run.avi"), None)[1]
+    assert with_groups(named("IMG_0001.mov", "eli_run.avi"), None)[1] is None
+
+
+def test_a_few_known_names_do_not_silence_the_warning():
+    clips, source = with_groups(named("IMG_0001.mov", "eli_run.avi", "ido_run.avi"), None)
+
+    assert "1 clips are named otherwise" in source
+    assert lacking_groups(clips).startswith("No groups are known for 1 of the 3 clips")
+    assert lacking_groups(clips[1:]) is None
 
 
 @pytest.mark.parametrize(
