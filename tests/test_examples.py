@@ -83,6 +83,21 @@ def test_the_gradient_notebook_learns_the_threshold():
     assert names["history"][-1] == pytest.approx(0.8, abs=0.1)
 
 
+def test_the_trainer_notebook_learns_a_threshold_and_the_classes():
+    names = notebook("training_with_lightning")
+
+    assert names["accuracies"][-1] >= names["accuracies"][0] + 0.29
+    assert names["thresholds"][-1] < 2.35
+
+
+@pytest.mark.usefixtures("users_folder")
+def test_the_lightning_page_runs():
+    names = run(blocks("docs/lightning.md", "python"))
+
+    assert names["trainer"].global_step > 0
+    assert names["scores"].tolist() == [1, 1]
+
+
 def test_links_between_pages_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
