@@ -6,7 +6,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 
 from action_mlp import ActionClassifier, ActionRecognizer, VideoError
-from action_mlp.cache import filling
+from action_mlp.io.streams import StreamReader
 from action_mlp.model.stage_table import describe
 from tests import tiny
 
@@ -22,8 +22,10 @@ def estimator(*more):
 
 
 def test_cross_validation_with_groups_reads_each_video_once(data, tmp_path, monkeypatch):
-    (paths, labels, groups), read, pieces_of = data, [], filling.pieces_of
-    monkeypatch.setattr(filling, "pieces_of", lambda video: read.append(video.path) or pieces_of(video))
+    (paths, labels, groups), read, pictures = data, [], StreamReader.pictures
+    monkeypatch.setattr(
+        StreamReader, "pictures", lambda own, *rest: read.append(own.path) or pictures(own, *rest)
+    )
 
     scores = cross_val_score(estimator(f"cache={tmp_path}"), paths, labels, groups=groups, cv=GroupKFold(3))
 

@@ -12,7 +12,7 @@ from action_mlp.cache.work import Work
 from action_mlp.core.clips import Segment
 from action_mlp.data.clips import Fold, LabelledClip
 from action_mlp.data.fold_module import FoldDataModule
-from action_mlp.extract import preprocess
+from action_mlp.io.streams import StreamReader
 from tests import tiny
 
 CPU = torch.device("cpu")
@@ -98,14 +98,16 @@ def test_two_runs_at_once_share_a_cache(fill, videos):
 
 
 def test_overlapping_segments_share_one_decode_and_equal_the_cut_clips(fill, videos, monkeypatch):
-    decoded, decode, path = [], preprocess.pieces_of, videos[0].path
-    monkeypatch.setattr(preprocess, "pieces_of", lambda *args: decoded.append(args[0]) or decode(*args))
+    decoded, pictures, path = [], StreamReader.pictures, videos[0].path
+    monkeypatch.setattr(
+        StreamReader, "pictures", lambda own, *rest: decoded.append(own.path) or pictures(own, *rest)
+    )
     spans = [(9, 18), (0, 16), (14, None)]
 
     segments = fill([Segment(path, *span) for span in [*spans, (10, 40), (30, 40)]])
+    assert decoded == [path]
     clips = fill([read_video(path, *span) for span in spans])
 
-    assert [video.path for video in decoded if isinstance(video, Segment)] == [path]
     assert segments.broken == dict.fromkeys([3, 4], "the recording ends before this segment does")
     assert [clip.info.frame_count for clip in segments.source.clips] == [9, 16, 5]
     assert all(torch.equal(surf(segments, i), surf(clips, i)) for i in range(3))
