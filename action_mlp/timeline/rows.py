@@ -51,6 +51,11 @@ class RecentRows:
     def frame_count(self) -> int:
         return self.info.frame_count
 
+    @property
+    def lead(self) -> int:
+        """By so many frames, a window may reach past those whose rows have all arrived: it takes middles."""
+        return min((self.ahead[name] + reach(rows) // 2 for name, rows in self.empty.items()), default=0)
+
     def add(self, features: Features) -> None:
         self.info = features.info
         self.empty = self.empty or {name: rows[rows.frame < 0] for name, rows in features.sets.items()}

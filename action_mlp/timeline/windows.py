@@ -31,6 +31,7 @@ class Pace:
     pause: int  # so many frames without motion end a stretch
     briefest: float  # a briefer stretch is passed over
     lag: int  # a step is decided once the rows of so many frames from its start have arrived
+    live: bool = False
 
     @staticmethod
     def of(settings: TimelineSettings, extraction: Extraction, rate: float, *, live: bool = False) -> "Pace":
@@ -44,7 +45,7 @@ class Pace:
             lag = max(window + int(_LIVE_S * rate) - extraction.delay, window - (window - hop) // 2)
         else:
             lag = _OFFLINE_WINDOWS * max(window, pause)
-        return Pace(rate, window, hop, pause, briefest, lag)
+        return Pace(rate, window, hop, pause, briefest, lag, live)
 
 
 @dataclass(frozen=True)
@@ -129,13 +130,15 @@ class Slider:
         self.rows.drop_before((self.stretch.done if self.stretch else self.settled) - self.pace.window)
 
     def _steps(self, stretch: _Stretch, whole: bool) -> Iterator[Step | Rest]:
-        window, hop = self.pace.window, self.pace.hop
+        window, hop, lead = self.pace.window, self.pace.hop, self.rows.lead
+        # Live, a window does not wait to learn whether the movement lasts to its end.
+        reach = stretch.stop + lead * (self.pace.live and stretch.stop == self.settled and not whole)
         while (start := stretch.done) < stretch.stop:
             end = max(stretch.start, start - (window - hop) // 2) + window
             due = self.settled >= start + self.pace.lag and stretch.stop >= start + hop
-            if not (whole or due or stretch.stop >= end):
+            if not (whole or due or (reach >= end and stretch.stop >= start + hop)):
                 return
-            stretch.done, end = min(start + hop, stretch.stop), min(end, stretch.stop)
+            stretch.done, end = min(start + hop, stretch.stop), min(end, reach)
             near = range(start - hop, stretch.done + hop)
             still = self.labels_rests and self.moved.keys().isdisjoint(near)
             frames = range(max(stretch.start, end - window), end)
@@ -146,7 +149,7 @@ class Slider:
                 self.settled,
                 frames,
                 still,
-                self._activity(end),
+                self._activity(end - lead),
             )
         if whole:
             self.stretch = None
