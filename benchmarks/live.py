@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle, islice
+from operator import length_hint
 from pathlib import Path
 
 import av
@@ -57,7 +58,7 @@ def agreement(model: ActionRecognizer, _: Path) -> None:
     for frames in map(recording, TESTED):
         rest, bouts = iter(range(len(frames))), []
         for event in model.stream(_Counted(frames, rest), fps=FPS):
-            now_s = (len(frames) - rest.__length_hint__()) / FPS
+            now_s = (len(frames) - length_hint(rest)) / FPS
             delays.append(now_s - (event.start_s if event.end_s is None else event.end_s))
             bouts.append((event.label, event.start_s, event.end_s))
         same, total = same + agreeing(model, Clip(frames, FPS), bouts, len(frames)), total + len(frames)

@@ -5,7 +5,6 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 from action_mlp.core.clips import Picture, Piece
-from action_mlp.io.stamps import ROUNDING_S
 
 HELD_S = 10.0  # of a pause; the middle of a longer one is skipped
 
@@ -58,10 +57,6 @@ class Clock:
     def frame(self, used: int) -> int:
         """The first frame of the source from that moment on."""
         return self._frames[self._place(used)] if used < len(self) else self._count
-
-    def used(self, time_s: float) -> int:
-        """The first used frame from this time on."""
-        return self._forgotten + bisect_left(self._times_s, time_s - ROUNDING_S)
 
     def used_frame(self, frame: int) -> int:
         """The first used frame that shows this frame of the source, or a later one."""

@@ -69,7 +69,7 @@ def _regions_of(video: Path, listed: dict[Path | None, dict[str, Box]], table: P
 
 
 def _columns(header: Sequence[str]) -> dict[str, int]:
-    titles, columns = [squashed(title).removesuffix("px") for title in header], {}
+    titles, columns = [squashed(title).removesuffix("px") for title in header], dict[str, int]()
     for role, names in _TITLES.items():
         places = (titles.index(name) for name in names if name in titles)
         if (at := next((at for at in places if at not in columns.values()), None)) is not None:

@@ -8,10 +8,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from action_mlp import Clip, read_video
-from action_mlp.core.clips import Segment
+from action_mlp.core.clips import WHOLE, Segment
 from action_mlp.extract.preprocess import Preprocess
+from action_mlp.extract.runs import runs_of
 from action_mlp.io import streams
 from action_mlp.io.clock import HELD_S, Clock, Tick
 from action_mlp.io.stamps import mended, rate_of
@@ -112,7 +114,6 @@ def test_ticks_are_even_whatever_the_rate_does(parts, step):
     )
     assert (np.abs(np.diff(seconds) * 12.5 - 1) < 0.6).all()
     assert abs(len(ticks) - 1 - times[-1] * 12.5) <= 0.14 * times[-1] * 12.5 + 1.5
-    assert [clock.used(time_s) for time_s in seconds] == list(range(len(ticks)))
 
 
 @pytest.mark.parametrize("before", [40, 41])
@@ -139,7 +140,7 @@ def test_a_clock_forgets_only_what_it_is_told_to():
 
     clock.forget_before(30)
 
-    assert (len(clock), clock.frame(30), clock.used(4.0)) == (51, 30, 40)
+    assert (len(clock), clock.frame(30), clock.used_frame(40)) == (51, 30, 40)
     with pytest.raises(IndexError):
         clock.seconds(29)
 
@@ -266,3 +267,19 @@ def test_leaving_unused_frames_undecoded_changes_no_used_one(tmp_path, span):
 
     assert torch.equal(seen, whole[slice(*span, 3)])
     assert not torch.equal(torch.cat([piece.frames for piece in preprocess.pieces(video)]), whole)
+
+
+def test_a_run_takes_a_handful_of_operator_calls(tmp_path):
+    class Counting(TorchDispatchMode):
+        calls = 0
+
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            self.calls += 1
+            return operator(*args, **kwargs or {})
+
+    path = counting_video(tmp_path / "a.mp4", 64)
+    for pieces in decode(path), [read_video(path)]:
+        with Counting() as counting:
+            runs = list(runs_of(pieces, [WHOLE], Preprocess(area_px=100), torch.device("cpu")))
+
+        assert counting.calls <= 6 * len(runs) == 24
