@@ -1,5 +1,6 @@
 """A linear SVM that weighs its terms, and calibrates itself, on held-out groups of its training clips."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,10 +12,13 @@ from action_mlp._util.errors import InputError, require_positive
 from action_mlp._util.threads import map_threads
 from action_mlp.classify.base import Classifier
 from action_mlp.classify.calibration import calibrate, held_out_loss
+from action_mlp.classify.places import SAME_PLACE, class_sameness, does_nearly_as_well
 from action_mlp.classify.terms import blocks_in_use, class_count, require_weights
 from action_mlp.core.encoded import Block, Encoded
 from action_mlp.core.sparse import times
 from action_mlp.ops.learning.least_squares import balance, least_squares_svm
+
+log = logging.getLogger(__name__)
 
 _LOWER_WEIGHTS = (0.5, 0.25, 0.1)  # than 1, to try for each term
 _CHANCE = 1.0  # a weight must gain this much log likelihood, over all clips, to be believed
@@ -26,6 +30,16 @@ class _Solved(NamedTuple):
     dual: Tensor  # (N, classes); the slopes are its product with the clips
     bias: Tensor  # (classes,)
     held_out: Tensor  # the scores of the clips whose class outlives their fold
+    sameness: float  # see class_sameness; 0 unless the term can show the scene
+
+
+class _Mix(NamedTuple):
+    """The terms' SVMs on some of the blocks, and their weighted mean."""
+
+    blocks: set[str]
+    solved: dict[str, _Solved]
+    weights: dict[str, float]
+    held_out: Tensor
 
 
 class LinearSVM(Classifier):
@@ -36,6 +50,15 @@ class LinearSVM(Classifier):
     Args:
         cost: The SVM's C.
         weights: Fixed weights of some terms, by name; 0 switches a term off. The others are chosen.
+        scene: The terms, and blocks of other terms, that can show the scene. If each class has its own, they
+            are left out, provided that the rest tells the classes apart nearly as well.
+
+    Example:
+        >>> encoded = Encoded((Block("motion/a", torch.eye(2).repeat(3, 1)),), torch.arange(6))
+        >>> svm = LinearSVM()
+        >>> svm.fit(encoded, torch.tensor([0, 1] * 3))
+        >>> svm(encoded).argmax(1).tolist()
+        [0, 1, 0, 1, 0, 1]
     """
 
     gives_probabilities = True
@@ -45,12 +68,15 @@ class LinearSVM(Classifier):
     bias: Tensor  # (classes,)
     term_weights: Tensor  # (terms,) in the order of the blocks
 
-    def __init__(self, *, cost: float = 20.0, weights: dict[str, float] | None = None) -> None:
+    def __init__(
+        self, *, cost: float = 20.0, weights: dict[str, float] | None = None, scene: Sequence[str] = ()
+    ) -> None:
         super().__init__()
         require_positive(cost=cost)
         require_weights(weights)
         self.cost = cost
         self.weights = weights
+        self.scene = list(scene)
 
     @property
     def differentiable(self) -> bool:
@@ -67,26 +93,49 @@ class LinearSVM(Classifier):
     ) -> None:
         blocks = encoded.per_clip()
         self._check(blocks, labels)
-        terms = {block.term: [other for other in blocks if other.term == block.term] for block in blocks}
+        device, labels = labels.device, labels.cpu()  # not every device has double precision
         folds = inner_folds(labels.tolist(), range(len(labels)) if groups is None else groups)
-        fair = labels.new_tensor(_class_is_elsewhere(labels.tolist(), folds), dtype=torch.bool)
+        fair = torch.tensor(_class_is_elsewhere(labels.tolist(), folds), device=labels.device)
+        terms = list(dict.fromkeys(block.term for block in blocks))
 
-        def solve(term: str) -> _Solved:
-            gram = _gram(terms[term])
+        def solve(used: Sequence[Block]) -> _Solved:
+            gram = _gram(used)
             size = _spread(gram)
+            sameness = class_sameness(gram, labels, folds) if used[0].term in self.scene else 0.0
             dual, scores = least_squares_svm(gram.div_(size), labels, self.cost * balance(labels), folds)
-            return _Solved(dual / size, dual.sum(0), scores[fair])
+            return _Solved(dual / size, dual.sum(0), scores[fair], sameness)
 
-        solved = dict(zip(terms, map_threads(solve, terms, workers), strict=True))
-        held_out = torch.stack([one.held_out for one in solved.values()], dim=2)
-        weights = self._chosen_weights(list(terms), held_out, labels[fair])
-        gain, offsets = calibrate(held_out @ weights / weights.sum(), labels[fair])
-        self.held_out = gain * held_out @ weights / weights.sum() + offsets, labels[fair]
-        gains = dict(zip(terms, gain * weights / weights.sum(), strict=True))
-        slopes = [gains[b.term] * (b.values.to_dense().double().T @ solved[b.term].dual) for b in blocks]
-        self.register_buffer("slopes", torch.cat(slopes).float())
-        self.register_buffer("bias", sum((gains[t] * solved[t].bias for t in terms), offsets).float())
-        self.register_buffer("term_weights", weights.float())
+        def mixed(used: Sequence[Block]) -> _Mix:
+            own = {term: parts for term in terms if (parts := [b for b in used if b.term == term])}
+            solved = dict(zip(own, map_threads(solve, own.values(), workers), strict=True))
+            held_out = torch.stack([one.held_out for one in solved.values()], dim=2)
+            weights = self._chosen_weights(list(own), held_out, labels[fair])
+            by_term = dict(zip(own, weights.tolist(), strict=True))
+            return _Mix({b.name for b in used}, solved, by_term, held_out @ weights / weights.sum())
+
+        mix = mixed(blocks)
+        others = [b for b in blocks if not {b.term, b.name} & set(self.scene)]
+        if self._may_be_places(mix) and any((self.weights or {}).get(b.term, 1) for b in others):
+            without = mixed(others)
+            if does_nearly_as_well(without.held_out, mix.held_out, labels[fair]):
+                log.info("The classes differ in their scene, and also without it, so the model ignores it")
+                mix = without
+        gain, offsets = calibrate(mix.held_out, labels[fair])
+        self.held_out = (gain * mix.held_out + offsets).float().to(device), labels[fair].to(device)
+        gains = {term: gain * weight / sum(mix.weights.values()) for term, weight in mix.weights.items()}
+
+        def slopes(block: Block) -> Tensor:
+            if block.name not in mix.blocks:
+                return offsets.new_zeros(block.values.shape[1], len(offsets))
+            values = block.values.to_dense().cpu().double()
+            return values.T @ (gains[block.term] * mix.solved[block.term].dual)
+
+        learnt = {
+            "slopes": torch.cat([slopes(block) for block in blocks]),
+            "bias": sum((gains[term] * one.bias for term, one in mix.solved.items()), offsets),
+            "term_weights": offsets.new_tensor([mix.weights.get(term, 0.0) for term in terms]),
+        }
+        self.restore({name: values.float().to(device) for name, values in learnt.items()})
 
     def forward(self, encoded: Encoded) -> Tensor:
         blocks = encoded.per_clip()
@@ -95,6 +144,13 @@ class LinearSVM(Classifier):
             raise InputError(f"the SVM was fitted on {len(self.slopes)} values a clip, got {sum(widths)}")
         parts = (times(b.values, slopes) for b, slopes in zip(blocks, self.slopes.split(widths), strict=True))
         return sum(parts, self.bias)
+
+    def _may_be_places(self, mix: _Mix) -> bool:
+        """A weight that the user has fixed stays."""
+        fixed = self.weights or {}
+        if any(fixed.get(term) for term in self.scene):
+            return False
+        return any(one.sameness > SAME_PLACE for one in mix.solved.values())
 
     def _chosen_weights(self, terms: Sequence[str], held_out: Tensor, labels: Tensor) -> Tensor:
         """Lower each free term's weight in turn, if its ``(N, classes, terms)`` scores speak for that."""
@@ -141,7 +197,7 @@ def _products(rows: Tensor) -> Tensor:
     if rows.is_cpu:  # NumPy sees the symmetry, and does half the work
         array = rows.numpy()
         return torch.from_numpy(array @ array.T)
-    return rows @ rows.T
+    return (rows @ rows.T).cpu()
 
 
 def _spread(gram: Tensor) -> float:

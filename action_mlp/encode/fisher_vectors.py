@@ -1,5 +1,6 @@
 """One Fisher vector for each descriptor of some feature sets."""
 
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,14 +9,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from action_mlp._util.errors import InputError, require_positive
+from action_mlp._util.errors import InputError, require_not_negative, require_positive
 from action_mlp.core.encoded import Block, Encoded
-from action_mlp.core.features import Features, FeatureSet
+from action_mlp.core.features import Features, FeatureSet, Tracks
 from action_mlp.encode.base import Encoder, TrainingSet
 from action_mlp.ops.learning.fisher import Mixture, fisher_vectors, fit_mixture, normalised
 
 _ROWS_A_COMPONENT = 20  # fewer rows than this cannot shape one
 _COMPONENTS_A_CLIP = 2  # more would each fit one clip, and make the clips of a class look unalike
+_TIMED_FRAMES = 24  # longer clips repeat their action, so a track's time in them counts ever less
 _SMALL = 0.1  # of a vector's mean size; the root magnifies smaller values, which would drown the evidence
 
 
@@ -40,8 +42,10 @@ class FisherVectors(Encoder):
         dimensions: Principal axes that descriptors keep.
         samples: Rows that each mixture is fitted on.
         iterations: Of expectation-maximisation.
+        time_weight: How much it counts whether a track comes early or late among its clip's.
     """
 
+    version = 2
     signed = True
 
     def __init__(
@@ -53,9 +57,11 @@ class FisherVectors(Encoder):
         dimensions: int = 40,
         samples: int = 30_000,
         iterations: int = 8,
+        time_weight: float = 0.0,
     ) -> None:
         super().__init__()
         require_positive(components=components, dimensions=dimensions, samples=samples, iterations=iterations)
+        require_not_negative(time_weight=time_weight)
         if not isinstance(terms, Mapping) or not terms or any("/" in term or "." in term for term in terms):
             raise InputError(f"terms must map plain names to feature sets, got {terms!r}")
         self.terms = dict(terms)
@@ -64,6 +70,7 @@ class FisherVectors(Encoder):
         self.dimensions = dimensions
         self.samples = samples
         self.iterations = iterations
+        self.time_weight = time_weight
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -80,18 +87,15 @@ class FisherVectors(Encoder):
     def fit(self, training: TrainingSet) -> None:
         share = -(-self.samples // len(training.clips))
 
-        def draw(i: int) -> dict[str, Tensor]:
-            generator = torch.Generator().manual_seed(training.seed + i)
-            return {
-                name: rows[torch.randperm(len(rows), generator=generator)[:share].to(rows.device)]
-                for name, rows, _, _ in self._channels([training.clips[i]])
-                if not self._is_averaged(name)
-            }
+        def draw(i: int) -> dict[str, tuple[int, Tensor]]:
+            channels = (one for one in self._channels([training.clips[i]]) if not self._is_averaged(one.name))
+            return {one.name: _sample(one.rows, share, training.seed) for one in channels}
 
         drawn = training.map(draw, range(len(training.clips)))
 
         def learn(name: str) -> Mixture:
-            rows = torch.cat([sample[name] for sample in drawn])
+            samples = sorted((own[name] for own in drawn), key=lambda sample: sample[0])
+            rows = torch.cat([rows for _, rows in samples])
             if not len(rows):  # every class is still
                 rows = rows.new_zeros(1, rows.shape[1])
             most = min(len(rows) // _ROWS_A_COMPONENT, _COMPONENTS_A_CLIP * len(drawn))
@@ -145,7 +149,10 @@ class FisherVectors(Encoder):
         for term, source in sorted(self.terms.items()):
             sets = [features[source] for features in clips]
             joined, sizes = FeatureSet.concat(sets), [len(rows) for rows in sets]
+            times = _times(joined.frame, sizes) if self.time_weight and isinstance(joined, Tracks) else None
             for name, rows in sorted(joined.channels.items()):
+                if times is not None:
+                    rows = torch.cat([rows, (self.time_weight * times).to(rows.dtype)], dim=1)
                 yield _Channel(f"{term}/{name}", rows, sizes, joined.columns.get("weight"))
 
     def _is_averaged(self, name: str) -> bool:
@@ -160,3 +167,19 @@ class FisherVectors(Encoder):
         clip = torch.as_tensor(np.repeat(np.arange(len(sizes)), sizes), device=rows.device)
         sums = rows.new_zeros(len(sizes), rows.shape[1])
         return sums.index_add(0, clip, rows if weights is None else rows * weights[:, None])
+
+
+def _sample(rows: Tensor, count: int, seed: int) -> tuple[int, Tensor]:
+    """A checksum of a clip's rows, and some of them. Neither depends on the clip's place among the others."""
+    checksum = zlib.crc32(rows[:: len(rows) // 64 + 1].cpu().contiguous().numpy().tobytes(), seed)
+    order = torch.randperm(len(rows), generator=torch.Generator().manual_seed(checksum))
+    return checksum, rows[order[:count].to(rows.device)]
+
+
+def _times(frame: Tensor, sizes: Sequence[int]) -> Tensor:
+    """``(N, 1)``: how late each row is between its clip's first and last, from -0.5 to 0.5 at most."""
+    stops = np.cumsum(sizes)
+    ends = torch.as_tensor(np.repeat([stops - sizes, stops - 1], sizes, axis=1), device=frame.device)
+    first, last = frame[ends].float()
+    span = last - first + 1
+    return ((frame - (first + last) / 2) / (span * (span / _TIMED_FRAMES).clamp(min=1)))[:, None]

@@ -13,18 +13,22 @@ from action_mlp.core.features import Features, FeatureSet, Tracks
 from action_mlp.extract.base import Extractor, Frames
 from action_mlp.extract.batching import in_groups
 from action_mlp.extract.flow import Flow
-from action_mlp.ops.descriptors.orientation import CHANNEL_BINS, TIME_CELLS, cell_histograms
+from action_mlp.ops.descriptors.orientation import CHANNEL_BINS, SLOTS, TIME_CELLS, cell_histograms
 from action_mlp.ops.image.levels import resize, to_grey
 from action_mlp.ops.image.planes import constant
 from action_mlp.ops.image.pyramid import plane_size
 from action_mlp.ops.learning.robust import affine_part
 from action_mlp.ops.motion.disturbances import find_action
 from action_mlp.ops.motion.short_tracks import (
+    HISTOGRAM_BINS,
     POOL,
     follow,
+    full_motion,
     mirrored,
     near_change,
+    outline_pools,
     place_among,
+    pooled_motion,
     spread_points,
     start_weights,
     step_shape,
@@ -32,6 +36,7 @@ from action_mlp.ops.motion.short_tracks import (
 )
 from action_mlp.ops.motion.zoom import find_motion, size_of_area, zoom_window
 
+USUAL_LENGTH, BRIEF_LENGTH = 2 * TIME_CELLS, TIME_CELLS
 _RATE = 12.5  # flow is scaled to pixels in 1 / _RATE seconds, whatever the rate of the frames
 _STRETCHES_A_CLIP = 2  # at a time, which bounds memory
 
@@ -58,18 +63,32 @@ class _State:
 class ShortTracks(Extractor):
     """Cuts a clip into stretches, zooms each to its motion, and starts as many tracks on each frame.
 
-    Rows are as in :class:`DenseTrajectories`. Each descriptor ends with the track's height in the view.
+    Rows are as in :class:`DenseTrajectories`. Each descriptor ends with the track's place in the view.
 
     Args:
         area_px: The view is resized to this area, so all settings in pixels are fractions of the view.
         stretch: Steps from frame to frame that share one view.
-        length: Steps of a track, a multiple of 3.
+        length: Steps of a track, a multiple of 3. With ``None``, fitting chooses 6, or 3 for brief clips.
         points: Tracks that start on a frame.
         patch_px: The sides of the described patches, which tracks take in turn; multiples of 8.
         max_zoom: 1 always shows the whole frame.
         margin: Room around the motion, as a share of its extent.
-        height_weight: How much a track's height counts in its descriptors.
-        mirror: Mirror the HOG and MBH of tracks that go left. Shape and HOF still tell left from right.
+        height_weight: How much a track's height in the view counts in its descriptors.
+        place_weight: The same for its place among the tracks that start with it.
+        mirror: Mirror the histograms of tracks that go left. Their shape still tells left from right.
+        mirror_hof: Whether that includes HOF.
+        moving_hog: HOG counts each square as far as it moves, and so leaves out the scene.
+        outline: Add a channel that describes the outline of what changes.
+        ignore_disturbances: Light, noise, the camera's own move and burnt-in clocks are no motion.
+        borrow: An interval that is shorter than a stretch borrows half a track on each side.
+
+    Example:
+        >>> from action_mlp.extract import SharpDIS
+        >>> rgb = torch.zeros(13, 3, 60, 80, dtype=torch.uint8)
+        >>> for t in range(13):
+        ...     rgb[t, :, 20:40, 10 + 2 * t : 30 + 2 * t] = torch.arange(20) * 12
+        >>> ShortTracks(flow=SharpDIS())(Frames(rgb, fps=12.5)).path.shape  # 64 on each of 7 frames
+        torch.Size([448, 7, 2])
     """
 
     name = "tracks"
@@ -80,7 +99,7 @@ class ShortTracks(Extractor):
         flow: Flow,
         area_px: int = 19_200,
         stretch: int = 12,
-        length: int = 6,
+        length: int | None = USUAL_LENGTH,
         points: int = 64,
         patch_px: Sequence[int] = (16, 32),
         max_zoom: float = 6.0,
@@ -89,10 +108,16 @@ class ShortTracks(Extractor):
         remove_camera_motion: bool = True,
         mirror: bool = True,
         mirror_hof: bool = False,
+        moving_hog: bool = False,
+        outline: bool = False,
         place_weight: float = 0.0,
         ignore_disturbances: bool = False,
+        borrow: bool = False,
     ) -> None:
         super().__init__()
+        self.chooses_length = length is None
+        if length is None:
+            length = USUAL_LENGTH if stretch >= USUAL_LENGTH else BRIEF_LENGTH
         require_positive(area_px=area_px, length=length, points=points)
         require_not_negative(margin=margin, height_weight=height_weight, place_weight=place_weight)
         if length % TIME_CELLS or stretch < length:
@@ -110,15 +135,18 @@ class ShortTracks(Extractor):
         self.max_zoom = max_zoom
         self.margin = margin
         self.height_weight = height_weight
+        self.remove_camera_motion = remove_camera_motion
         self.mirror = mirror
         self.mirror_hof = mirror_hof
+        self.moving_hog = moving_hog
+        self.outline = outline
         self.place_weight = place_weight
         self.ignore_disturbances = ignore_disturbances
-        self.remove_camera_motion = remove_camera_motion
+        self.borrow = borrow
 
     @property
     def channels(self) -> tuple[str, ...]:
-        return ("shape", *CHANNEL_BINS)
+        return ("shape", *(HISTOGRAM_BINS if self.outline else CHANNEL_BINS))
 
     @property
     def delay(self) -> int:
@@ -127,6 +155,10 @@ class ShortTracks(Extractor):
     @property
     def differentiable(self) -> bool:
         return self.flow.differentiable
+
+    def frames_wanted(self, count: int) -> int:
+        with_ends = min(count + 2 * -(-self.length // 2), self.stretch + 1) if self.borrow else 0
+        return max(count, with_ends, self.length + 1)
 
     def problem(self, features: Features) -> str | None:
         if (count := features.info.frame_count) <= self.length:
@@ -204,26 +236,38 @@ class ShortTracks(Extractor):
         if self.remove_camera_motion and any(pans[s] for s in moving):
             own = torch.addcmul(flow, affine_part(flow), camera_moves.view(-1, 1, 1, 1, 1), value=-1)
         own = own * constant([stretches[s].fps / _RATE for s in moving], own).view(-1, 1, 1, 1, 1)
-        weights = start_weights(own.detach(), grey.detach(), own.shape[1] - self.length + 1)
+        speeds = pooled_motion(own, grey)
+        weights = start_weights(speeds.detach()[:, : own.shape[1] - self.length + 2])
         if self.ignore_disturbances:
             weights *= near_change(change, windows / sides, plane_size(weights))[:, None]
         path, steps = follow(spread_points(weights, self.points), flow, own, self.length)
-        channels = self._described(grey, own, path, steps)
+        channels = self._described(self._pools(grey, own, speeds), path, steps)
         scale = windows.diff(dim=1) / constant(size[::-1], windows)
         path = (path + 0.5) * scale[:, None, None] + windows[:, None, None, :1] - 0.5
         made = self._alive([stretches[s] for s in moving], weights, path, channels)
         return [made.pop(0) if moves[s] else None for s in range(len(stretches))]
 
-    def _described(self, grey: Tensor, flow: Tensor, path: Tensor, steps: Tensor) -> dict[str, Tensor]:
+    def _pools(self, grey: Tensor, flow: Tensor, speeds: Tensor) -> Tensor:
+        """``(S, T, h, w, D)``: the histograms of each square."""
+        step = 2 if self.moving_hog else 1
+        parts = cell_histograms(grey[:, :-1], flow, cell=POOL, pool=POOL, flow_step=2, image_step=step)
+        pools = torch.cat(list(parts), dim=1)
+        if self.outline:
+            pools = torch.cat([pools, outline_pools(grey)], dim=-1)
+        if self.moving_hog:
+            pools[..., :SLOTS] *= (speeds / full_motion(speeds).mean(1, keepdim=True)).clamp(max=1)[..., None]
+        return pools
+
+    def _described(self, pools: Tensor, path: Tensor, steps: Tensor) -> dict[str, Tensor]:
         """Descriptors by stretch, first frame and point."""
-        pools = torch.cat(list(cell_histograms(grey[:, :-1], flow, cell=POOL, pool=POOL, flow_step=2)), 1)
         cells = [side // (2 * POOL) for side in self.patch_px]
         channels = {"shape": step_shape(steps), **tube_histograms(pools, path, cells)}
         leftward = steps[..., 0].sum(-1, keepdim=True) < 0
-        for name in ("hog", "mbhx", "mbhy") * self.mirror + ("hof",) * self.mirror_hof:
-            channels[name] = torch.where(leftward, mirrored(name, channels[name]), channels[name])
+        for name in self.channels[1:] if self.mirror else ():
+            if name != "hof" or self.mirror_hof:
+                channels[name] = torch.where(leftward, mirrored(name, channels[name]), channels[name])
         centres = path.mean(-2)
-        tail = [centres[..., 1:] * (self.height_weight / grey.shape[2])]
+        tail = [centres[..., 1:] * (self.height_weight / (POOL * pools.shape[2]))]
         if self.place_weight:
             tail.append(self.place_weight * place_among(centres / self.area_px**0.5))
         return {name: torch.cat([values, *tail], dim=-1) for name, values in channels.items()}
@@ -251,7 +295,9 @@ class ShortTracks(Extractor):
         return rows.split([len(own) * self.points for own in kept])
 
     def _no_rows(self, device: torch.device) -> FeatureSet:
-        widths = {"shape": 2 * self.length + 1} | {k: TIME_CELLS * 4 * n for k, n in CHANNEL_BINS.items()}
+        widths = {"shape": 2 * self.length + 1} | {
+            k: TIME_CELLS * 4 * HISTOGRAM_BINS[k] for k in self.channels[1:]
+        }
         tail = 3 if self.place_weight else 1
         rows = FeatureSet.empty({name: width + tail for name, width in widths.items()}, device)
         return Tracks(

@@ -72,3 +72,38 @@ def test_a_term_that_only_knows_the_scene_is_turned_down_and_can_be_fixed():
     assert fixed.term_weights.tolist() == [2, 1]
     with pytest.raises(InputError, match=r"'looks'.*appearance, motion"):
         LinearSVM(weights={"looks": 0}).fit(data, labels)
+
+
+def filmed_in_places(motion_of, place_of):
+    """Four classes by six people. The functions give a class's movement and place, of four each."""
+    labels, groups = torch.arange(4).repeat(6), torch.arange(6).repeat_interleave(4).tolist()
+    motion, place = (torch.eye(4, 30)[of(labels)] for of in (motion_of, place_of))
+    parts = {"appearance/sift": place, "motion/hog": place, "motion/hof": motion}
+    blocks = tuple(Block(name, values + 0.05 * torch.randn(24, 30)) for name, values in parts.items())
+    return Encoded(blocks, torch.arange(24)), labels, groups
+
+
+@pytest.mark.parametrize("place_of", [lambda label: label, lambda label: label // 2])
+def test_places_that_give_the_class_away_are_ignored(place_of):
+    encoded, labels, groups = filmed_in_places(lambda label: label, place_of)
+    elsewhere, _, _ = filmed_in_places(lambda label: label, lambda label: place_of(3 - label))
+    svm = LinearSVM(scene=["appearance", "motion/hog"])
+
+    svm.fit(encoded, labels, groups=groups)
+
+    assert not svm.slopes[:60].any()
+    assert torch.equal(svm(elsewhere).argmax(1), labels)
+
+
+@pytest.mark.parametrize(
+    ("motion_of", "weights"),
+    [(lambda label: label.clamp(max=2), None), (lambda label: label, {"appearance": 1})],
+)
+def test_the_scene_stays_if_two_classes_need_it_or_the_user_wants_it(motion_of, weights):
+    encoded, labels, groups = filmed_in_places(motion_of, lambda label: label)
+    svm = LinearSVM(scene=["appearance", "motion/hog"], weights=weights)
+
+    svm.fit(encoded, labels, groups=groups)
+
+    assert svm.term_weights[0] > 0
+    assert torch.equal(svm(filmed_in_places(motion_of, lambda label: label)[0]).argmax(1), labels)

@@ -5,6 +5,7 @@ from kornia.color import rgb_to_lab
 from torch import Tensor
 
 from action_mlp.ops.descriptors.orientation import gradient_pools
+from action_mlp.ops.image.levels import halved
 from action_mlp.ops.image.planes import constant
 from action_mlp.ops.image.soft import safe_sqrt
 
@@ -24,10 +25,10 @@ def root_sift(grey: Tensor, stride: int) -> Tensor:
 
 def colour_moments(rgb: Tensor, stride: int) -> Tensor:
     """The mean and twice the deviation of Lab in those patches' inner 2x2 cells, of ``(N, 3, H, W)`` RGB."""
-    lab = rgb_to_lab(_halved(rgb).contiguous() / 255)  # video has colour at half size anyway
+    lab = rgb_to_lab(halved(rgb).contiguous() / 255)  # video has colour at half size anyway
     gains, offsets = (constant(values, lab)[:, None, None] for values in (_LAB_GAINS, _LAB_OFFSETS))
     lab = torch.addcmul(offsets, lab, gains)
-    mean, square = _halved(lab), _halved(lab.square())
+    mean, square = halved(lab), halved(lab.square())
     cells = torch.cat([mean, 2 * safe_sqrt((square - mean.square()).relu())], dim=1)
     return _patches(cells[..., 1:-1, 1:-1].movedim(1, 3), 2, stride)
 
@@ -39,12 +40,6 @@ def patch_centres(grid: Tensor, size: tuple[int, int], stride: int) -> Tensor:
         for count, side in zip(grid.shape[1:3], size, strict=True)
     )
     return torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=2).flatten(0, 1)
-
-
-def _halved(planes: Tensor) -> Tensor:
-    """The mean of each 2x2 square; two sums are several times faster on a CPU than pooling."""
-    rows = planes[..., ::2, :].to(torch.promote_types(planes.dtype, torch.float32)) + planes[..., 1::2, :]
-    return (rows[..., ::2] + rows[..., 1::2]) / 4
 
 
 def _patches(cells: Tensor, side: int, stride: int) -> Tensor:

@@ -53,6 +53,12 @@ def resize(images: Tensor, size: tuple[int, int]) -> Tensor:
     return levels + (smooth - smooth.detach())
 
 
+def halved(planes: Tensor) -> Tensor:
+    """The float mean of each 2x2 square of ``(..., H, W)``; on a CPU, two sums are faster than pooling."""
+    rows = planes[..., ::2, :].to(torch.promote_types(planes.dtype, torch.float32)) + planes[..., 1::2, :]
+    return (rows[..., ::2] + rows[..., 1::2]).mul_(0.25)
+
+
 def to_grey(rgb: Tensor) -> Tensor:
     """Turn ``(..., 3, H, W)`` RGB levels into ``(..., H, W)`` float grey levels, whole and 0..255."""
     dtype = rgb.dtype if rgb.is_floating_point() else torch.float32

@@ -1,7 +1,9 @@
 """Telling the change that movement makes from that of light, noise, the camera and burnt-in text.
 
-Change is judged in small squares, as the mean of its square: its energy.
+Change is judged in small squares, by the mean of its square: its energy. Pairs of frames lie along axis 1.
 """
+
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -13,19 +15,26 @@ from action_mlp.ops.motion.zoom import NOISE_LEVELS, WIDE_SHARE, Motion, box_of,
 
 CELL = 4  # pixels a side of the squares
 RIM_SHARE = 0.2  # of each side: where cameras write, and where bars and logos are
+
 _LEAST_NOISE = 2.0  # grey levels, as a root mean square
 _NOISE_ENERGIES = 3.0  # noise hardly reaches so many times the energy that most squares stay under
-_LEAST_CHANGE = 1.5  # levels above the noise, summed over squares and steps
+_LEAST_CHANGE = 1.5  # levels above the noise, summed over squares and pairs; with less, it is still
+_LEAST_BEHIND_CAMERA = 7.5  # the same, if the camera moves
 _STRAY = 2e-4  # and this share of all change, whatever explains it
+_FAINT = 0.03  # of the square that changes most; fainter ones do not widen the box
+
 _MOST_GAIN = 0.5  # a greater change of contrast in one step is no light
-_LIGHT_DOUBT = 0.25  # of the energy that light explains: highlights clip, and lamps fall off
+_LIGHT_DOUBT = 0.25  # of the energy that light explains nearby: highlights clip, and lamps fall off
+
+_UNSTEADY = 0.08  # if more of the pixels change, the camera may have moved by more than one
 _STILL_DOUBT = 0.1  # pixels by which compression seems to move edges
 _MOST_OFF = 0.5  # pixels; an edge that is further off after the camera's move has moved by itself
 _OFF_ENERGIES = 8.0  # aliasing hardly leaves an edge with so many times the usual energy
-_LEFT_OVER = 0.15  # of the energy that a camera's move makes, which may stay unexplained
-_FAINT = 0.03  # of the square that changes most
+_CAMERA_DOUBT = 0.15  # of the energy that the camera's move makes nearby
+_SPREAD = 0.2  # of the frame's area; a shift that explains change only within less is an object's
+
 _SHIFT_EXPLAINS = 0.45  # of the energy; of changing text, a shift explains less
-_TRAVELS = 1.7  # what moves on changes so many times more columns in all than in any one step
+_TRAVELS = 1.7  # what moves on changes so many times more columns in all than in any one pair
 
 
 def find_action(grey: Tensor, *, camera_counts: bool = False) -> Motion:
@@ -40,54 +49,37 @@ def find_action(grey: Tensor, *, camera_counts: bool = False) -> Motion:
     if shift is not None:
         before = _shifted(before, shift)
         torch.sub(after, before, out=changes[1])
-    level = (before + after).mul_(0.5)
-    dx, dy = (slope.mul_(0.5) for slope in central_differences(level))
+    level = torch.lerp(before, after, 0.5).sub_(128)  # centred, or single precision would lose variances
+    dx, dy = central_differences(level / 2)
     _unshake(changes[1], dx, dy, level)
 
     energies = _unlit_energies(changes, level)
-    # Between neighbours, since central differences miss thin lines.
-    across, down = (level.diff(dim=axis, append=level.narrow(axis, -1, 1)) for axis in (-1, -2))
-    edges = _around(_cell_means(across.square_().addcmul_(down, down)), 1, 1) / 9
-    typical, typical_own = energies.clamp(0, NOISE_LEVELS**2).sqrt_().mean((2, 3, 4))
     most = energies.flatten(3)[..., ::3]
     most = most.kthvalue(max(1, round(0.7 * most.shape[3]))).values.amin(0)[..., None, None]
     noise = (_NOISE_ENERGIES * most).clamp_(min=_LEAST_NOISE**2)
-    plain = _excess(energies[0], noise + _STILL_DOUBT**2 * edges)
-    # Behind a moving camera all edges are left a little off. How far is told by the edges as a whole.
-    off = energies[1].minimum(_MOST_OFF**2 * edges).sum((2, 3), True) / (edges.sum((2, 3), True) + 1)
-    doubt = torch.addcmul(noise, _STILL_DOUBT**2 + _OFF_ENERGIES * off, edges)
-    own = _excess(energies[1], doubt.add_(_around(energies[0], 1, 1), alpha=_LEFT_OVER / 9))
-    own *= _seen_twice(shift if shift is not None else own.new_zeros(1, 1, 2), *own.shape[2:])
-    rim = _rim(own.shape[2], own)[:, None] | _rim(own.shape[3], own)
-    own = own.masked_fill_(rim & (plain == 0), 0)  # bars and logos stay where they are in the frame
+    plain, own = _excesses(energies, noise, level)
+    own *= _seen_twice(own.new_zeros(1, 1, 2) if shift is None else shift, *own.shape[2:])
+    camera_moves = _camera_moves(energies, plain)
 
-    gained = (energies[0] - 2 * energies[1]).sum(1).clamp_(0, NOISE_LEVELS**2)
-    changed, explained = box_of(torch.cat([plain.sum(1), gained])).diff(dim=1)[:, 0].chunk(2)
-    # A lone object on a plain background shifts all the detail that there is, but only in one place.
-    helps = (typical > 1.15 * typical_own + 0.02) | (
-        gained.sum((1, 2)) > 0.05 * NOISE_LEVELS**2 * gained[0].numel()
-    )
-    camera_moves = (helps & (explained.prod(1) > 0.2)) | (changed > WIDE_SHARE).all(1)
     cells = torch.where(camera_moves[:, None, None, None], own, plain)
     total = (cells.sum(1) - noise.mean(1).sqrt() / 2).relu_()
     if (in_place := _in_place_on_rim(cells)).any():
         total *= ~(in_place & _is_no_shift(cells, dx, dy, after - before))
-    moves = total.sum((1, 2)) > _LEAST_CHANGE * (1 + 4 * camera_moves) + _STRAY * changes[
-        0, ..., ::CELL, ::CELL
-    ].abs().sum((1, 2, 3))
-    total = (total - _FAINT * total.amax((1, 2), True)).relu_()
+    least = torch.where(camera_moves, _LEAST_BEHIND_CAMERA, _LEAST_CHANGE)
+    moves = total.sum((1, 2)) > least + _STRAY * changes[0, ..., ::CELL, ::CELL].abs().sum((1, 2, 3))
+    total = total.sub_(total.amax((1, 2), keepdim=True), alpha=_FAINT).relu_()
     if camera_counts:
-        total += camera_moves[:, None, None] * _LEAST_CHANGE
-    return Motion(box_of(total), moves | (camera_moves & camera_counts), camera_moves, total)
+        moves, total = moves | camera_moves, total.masked_fill_(camera_moves[:, None, None], 1)
+    return Motion(box_of(total), moves, camera_moves, total)
 
 
 def _whole_shift(before: Tensor, after: Tensor, change: Tensor) -> Tensor | None:
     """``(S, P, 2)``: the whole pixels ``(y, x)`` by which most of each picture moves, if much changes."""
-    unsteady = (change[..., ::4, ::4].abs() - NOISE_LEVELS).clamp_(0, 1).mean((1, 2, 3)) > 0.08
+    unsteady = (change[..., ::4, ::4].abs() - NOISE_LEVELS).clamp_(0, 1).mean((1, 2, 3)) > _UNSTEADY
     if not unsteady.any():
         return None
     size = before.shape[-2:]
-    first, second = (
+    first, second = (  # of clipped slopes, so that the majority wins, and not the highest contrast
         torch.fft.rfft2((planes[..., 1:, 1:] - planes[..., :-1, :-1]).clamp_(-8, 8), size)
         for planes in (before, after)
     )
@@ -100,83 +92,92 @@ def _whole_shift(before: Tensor, after: Tensor, change: Tensor) -> Tensor | None
 
 def _shifted(planes: Tensor, shift: Tensor) -> Tensor:
     height, width = planes.shape[-2:]
-    rows = (torch.arange(height, device=shift.device) - shift[..., :1]).clamp_(0, height - 1)
-    columns = (torch.arange(width, device=shift.device) - shift[..., 1:]).clamp_(0, width - 1)
+    rows = (constant(range(height), shift) - shift[..., :1]).clamp_(0, height - 1)
+    columns = (constant(range(width), shift) - shift[..., 1:]).clamp_(0, width - 1)
     starts = torch.arange(shift.numel() // 2, device=shift.device).view(*shift.shape[:2], 1) * height
     moved = planes.reshape(-1, width).index_select(0, (starts + rows).flatten()).view_as(planes)
     return moved.gather(-1, columns[..., None, :].expand_as(moved))
 
 
 def _seen_twice(shift: Tensor, rows: int, columns: int) -> Tensor:
-    """``(S, P, rows, columns)`` bool: the squares well inside what both frames of a pair show."""
+    """``(S, P, rows, columns)``: 1 in the squares well inside what both frames of a pair show."""
     y, x = (
-        (CELL * (torch.arange(side, device=shift.device) - (side - 1) / 2) - by).abs()
-        <= CELL * (side - 1) / 2 - CELL * (1 + (by != 0))
-        for side, by in zip((rows, columns), shift.split(1, dim=-1), strict=True)
+        ((_from_middle(side, by.device) - by).abs() <= (side - 3) / 2 - by.sign().abs()).float()
+        for side, by in zip((rows, columns), (shift / CELL).split(1, dim=-1), strict=True)
     )
-    return y[..., None] & x[..., None, :]
+    return y[..., None] * x[..., None, :]
 
 
 def _unshake(change: Tensor, dx: Tensor, dy: Tensor, level: Tensor) -> None:
     """Take out of ``change`` what a slight pan, zoom and roll explain."""
     height, width = change.shape[-2:]
-    y, x = ((torch.arange(side, device=dx.device) - side / 2) / (width / 2) for side in (height, width))
-    y = y[:, None]
-    u, v, light, seen = (planes[..., 2::5, 2::5] for planes in (dx, dy, level, change))
-    basis = [u, v, u * x[2::5] + v * y[2::5], v * x[2::5] - u * y[2::5], light / 32, torch.ones_like(u)]
+    y, x = (_from_middle(side, dx.device) / (width / 2) for side in (height, width))
+    u, v, light, seen = torch.stack([planes[..., 2::5, 2::5] for planes in (dx, dy, level, change)])
+    at_y, at_x = y[2::5, None], x[2::5]
+    basis = [u, v, u * at_x + v * at_y, v * at_x - u * at_y, light / 32, torch.ones_like(u)]
     # Strong edges change most, and must not pass for outliers.
     points = (torch.stack([*basis, seen], dim=2) / (torch.hypot(u, v)[:, :, None] / 4 + 1)).flatten(3)
     fit = robust_fit(points[:, :, :-1], points[:, :, -1:], noise=1.5, rounds=2)
-    across, down, zoom, roll = fit[..., :4].split(1, dim=3)
-    change.addcmul_(dx, across + zoom * x - roll * y, value=-1)
-    change.addcmul_(dy, down + zoom * y + roll * x, value=-1)
+    across, down, zoom, roll = fit[..., :4].nan_to_num(0, 0, 0).split(1, dim=3)  # a plain wall fits any
+    change.addcmul_(dx, across + zoom * x - roll * y[:, None], value=-1)
+    change.addcmul_(dy, down + zoom * y[:, None] + roll * x, value=-1)
 
 
 def _unlit_energies(change: Tensor, level: Tensor) -> Tensor:
     """What is left of each square's energy by the gain and offset that suit it and its neighbours."""
-    level = level - 128  # else single precision loses the variances
-    lone = [_cell_means(planes) for planes in (level, level * level)]
-    joint = torch.stack([_cell_means(planes) for planes in (change, change * level, change * change)])
-    near_level, near_square = _around(torch.stack(lone), 1, 1) / (
-        count := _around(torch.ones_like(lone[0][0, 0]), 1, 1)
-    )
-    near_change, near_product = _around(joint[:2], 1, 1) / count
-    gain = (near_product - near_change * near_level) / (near_square - near_level.square() + 1)
+    mean, square = _cell_means(level), _cell_means(level * level)
+    mean_change, product, energy = (_cell_means(one) for one in (change, change * level, change * change))
+    near_level, near_change = _near(mean), _near(mean_change)
+    variance = _near(square).addcmul_(near_level, near_level, value=-1).add_(1)
+    gain = _near(product).addcmul_(near_change, near_level, value=-1).div_(variance)
     gain = gain.clamp_(-_MOST_GAIN, _MOST_GAIN)
-    offset = near_change - gain * near_level
-    (mean, square), (mean_change, product, energy) = lone, joint
-    light = offset * (offset + 2 * gain * mean) + gain.square() * square
-    left = energy - 2 * (offset * mean_change + gain * product) + light
-    return left.minimum(energy).sub_(_around(light, 1, 1), alpha=_LIGHT_DOUBT / 9).relu_()
+    offset = near_change.addcmul_(gain, near_level, value=-1)
+    light = offset.addcmul(gain, mean, value=2).mul_(offset).addcmul_(gain * gain, square)
+    left = (energy + light).addcmul_(offset, mean_change, value=-2).addcmul_(gain, product, value=-2)
+    return left.minimum(energy).sub_(_near(light), alpha=_LIGHT_DOUBT).relu_()
 
 
-def _excess(energy: Tensor, doubt: Tensor) -> Tensor:
-    return (energy.sqrt() - doubt.sqrt()).relu_()
+def _excesses(energies: Tensor, noise: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
+    """The grey levels by which squares change beyond doubt: as they are, and behind the camera's move."""
+    # Between neighbours, since central differences miss thin lines.
+    across, down = (level.diff(dim=axis, append=level.narrow(axis, -1, 1)) for axis in (-1, -2))
+    edges = _near(_cell_means(across.square_().addcmul_(down, down)))
+    doubt = noise.add(edges, alpha=_STILL_DOUBT**2)
+    # Behind a moving camera all edges are left a little off. How far is told by the edges as a whole.
+    off = energies[1].minimum(_MOST_OFF**2 * edges).sum((2, 3), True) / (edges.sum((2, 3), True) + 1)
+    behind = doubt.addcmul(off, edges, value=_OFF_ENERGIES).add_(_near(energies[0]), alpha=_CAMERA_DOUBT)
+    plain, own = energies.sqrt().sub_(torch.stack([doubt, behind]).sqrt_()).relu_()
+    # Bars and logos stay where they are in the frame, and so seem to move against the scene.
+    middle = _inside(own.shape[2], own.device)[:, None] * _inside(own.shape[3], own.device)
+    return plain, own.mul_((plain + middle).sign_())
+
+
+def _camera_moves(energies: Tensor, plain: Tensor) -> Tensor:
+    typical, typical_own = energies.clamp(max=NOISE_LEVELS**2).sqrt_().mean((2, 3, 4))
+    gained = energies[0].sub(energies[1], alpha=2).sum(1).div_(NOISE_LEVELS**2).clamp_(0, 1)
+    changed, explained = box_of(torch.cat([plain.sum(1), gained])).diff(dim=1)[:, 0].chunk(2)
+    helps = (typical > 1.15 * typical_own + 0.02) | (gained.mean((1, 2)) > 0.05)
+    return (helps & (explained.prod(1) > _SPREAD)) | (changed > WIDE_SHARE).all(1)
 
 
 def _in_place_on_rim(cells: Tensor) -> Tensor:
     """``(S, h, w)`` bool: where something near the top or bottom changes, apart and without travelling."""
     active = cells.clamp(max=1)
-    columns = _around(active, 2, 0).clamp_(max=1)
-    travels = _around(columns.amax(1), 0, 8) > _TRAVELS * _around(columns, 0, 8).amax(1)
-    ever, rim = active.amax(1), _rim(cells.shape[2], cells)[:, None]
-    return rim & (ever > 0) & ~travels & (_around(ever * ~rim, 3, 2) < 1)
+    columns = _sums(active, 2, 0).clamp_(max=1)
+    travels = _sums(columns.amax(1), 0, 8) > _TRAVELS * _sums(columns, 0, 8).amax(1)
+    ever = active.amax(1)
+    inner = ever * _inside(cells.shape[2], cells.device)[:, None]
+    return (ever > inner) & ~travels & (_sums(inner, 3, 2) < 1)
 
 
 def _is_no_shift(cells: Tensor, dx: Tensor, dy: Tensor, change: Tensor) -> Tensor:
     """``(S, h, w)`` bool: where small shifts explain little of the change, as in a clock's digits."""
     products = [dx * dx, dx * dy, dy * dy, dx * change, dy * change, change * change]
-    xx, xy, yy, xc, yc, cc = _around(torch.stack([_cell_means(one) for one in products]), 1, 1)
-    xx, yy = xx + 0.01 * (xx + yy) + 0.1, yy + 0.01 * (xx + yy) + 0.1
-    explained = (yy * xc.square() - 2 * xy * xc * yc + xx * yc.square()) / (
-        (xx * yy - xy.square()) * (cc + 0.1)
-    )
-    active = cells.clamp(max=1)
-    return _around(((explained - _SHIFT_EXPLAINS) * active).sum(1), 2, 4) < 0
-
-
-def _rim(side: int, like: Tensor) -> Tensor:
-    return (torch.arange(side, device=like.device) + 0.5 - side / 2).abs() > side * (0.5 - RIM_SHARE)
+    xx, xy, yy, xc, yc, cc = _sums(torch.stack([_cell_means(one) for one in products]), 1, 1)
+    ridge = 0.01 * (xx + yy) + 0.1
+    xx, yy = xx + ridge, yy + ridge
+    explained = (yy * xc.square() - 2 * xy * xc * yc + xx * yc.square()) / (xx * yy - xy.square())
+    return _sums(((explained / (cc + 0.1) - _SHIFT_EXPLAINS) * cells.clamp(max=1)).sum(1), 2, 4) < 0
 
 
 def _cell_means(planes: Tensor) -> Tensor:
@@ -185,10 +186,29 @@ def _cell_means(planes: Tensor) -> Tensor:
     return rows.unflatten(-1, (-1, CELL)) @ constant([CELL**-2] * CELL, planes)
 
 
-def _around(cells: Tensor, down: int, across: int) -> Tensor:
-    """Sums over the squares within so many rows and columns."""
-    near_y, near_x = (
-        cells.new_ones(side, side).triu_(-reach).tril_(reach)
-        for side, reach in zip(cells.shape[-2:], (down, across), strict=True)
-    )
-    return near_y @ cells @ near_x
+def _near(cells: Tensor) -> Tensor:
+    """The mean of each square and its neighbours."""
+    down, across = (_band(side, 1, True, cells.device) for side in cells.shape[-2:])
+    return down @ (cells @ across.T)
+
+
+def _sums(cells: Tensor, down: int, across: int) -> Tensor:
+    """Over the squares within so many rows and columns."""
+    cells = cells @ _band(cells.shape[-1], across, False, cells.device) if across else cells
+    return _band(cells.shape[-2], down, False, cells.device) @ cells if down else cells
+
+
+@lru_cache(maxsize=64)
+def _band(side: int, reach: int, mean: bool, device: torch.device) -> Tensor:
+    band = torch.ones(side, side, dtype=torch.float32, device=device).triu_(-reach).tril_(reach)
+    return band / band.sum(1, keepdim=True) if mean else band
+
+
+@lru_cache(maxsize=64)
+def _from_middle(side: int, device: torch.device) -> Tensor:
+    return torch.arange(side, dtype=torch.float32, device=device) - (side - 1) / 2
+
+
+def _inside(side: int, device: torch.device) -> Tensor:
+    """1 where a row or column is not on the rim."""
+    return (_from_middle(side, device).abs() <= side * (0.5 - RIM_SHARE)).float()

@@ -6,37 +6,63 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from action_mlp.ops.descriptors.orientation import BINS, CHANNEL_BINS, DEPTH, SLOTS, TIME_CELLS, window_sums
+from action_mlp.ops.descriptors.orientation import (
+    BINS,
+    CHANNEL_BINS,
+    SLOTS,
+    TIME_CELLS,
+    gradient_pools,
+    window_sums,
+)
+from action_mlp.ops.image.levels import halved
 from action_mlp.ops.image.planes import constant
-from action_mlp.ops.image.soft import safe_sqrt
+from action_mlp.ops.image.soft import flow_speed, safe_sqrt
 
 POOL = 4  # pixels a side of the squares that votes are pooled in, and that tracks start from
 FLOOR_PX = 0.15  # a step; slower flow is noise
 FULL_SHARE = 0.3  # of the strongest motion; whatever moves more is as likely to be tracked
 FULL_CHANGE = 4.0  # grey levels; flow is believed in proportion to the change that it comes with
-NEAR_SQUARES = 2.5
+NEAR_SQUARES = 2.5  # of the whole frame's; tracks start no further from its change
+HISTOGRAM_BINS = {**CHANNEL_BINS, "outline": BINS}
+_HALF_CHANGE = 5.0  # grey levels; an outline counts a pixel that changes so much by half
+_OUTLINE_GAIN = 32.0  # brings it to the size of the other histograms, whose floor it shares
 BIN_FLOOR = 0.003
 _JITTER = (0.7549, 0.5698)  # multiples of these fill the unit square evenly
 
 
-def start_weights(flow: Tensor, grey: Tensor, starts: int) -> Tensor:
-    """How much each square deserves a track, 0..1, by its motion over two steps.
+def pooled_motion(flow: Tensor, grey: Tensor) -> Tensor:
+    """``(S, T, H / POOL, W / POOL)``: each square's speed, as far as its grey levels change with it.
 
     Args:
         flow: ``(S, T, 2, H, W)`` without the camera's share.
         grey: ``(S, T + 1, H, W)``.
-
-    Returns:
-        ``(S, starts, H / POOL, W / POOL)``, for the first frames.
     """
-    flow, grey = flow[:, : starts + 1], grey[:, : starts + 2]
-    speed = F.avg_pool2d(torch.hypot(*flow[..., ::2, ::2].unbind(2)), POOL // 2)
-    change = F.avg_pool2d(grey.diff(dim=1)[..., ::2, :].abs_(), (POOL // 2, POOL))
-    motion = speed * (change / FULL_CHANGE).clamp(max=1)
+    change = halved(grey[..., ::2, :].diff(dim=1).abs())
+    believed = (change[..., ::2] + change[..., 1::2]) / (2 * FULL_CHANGE)
+    return halved(flow_speed(flow[..., ::2, ::2])) * believed.clamp(max=1)
+
+
+def full_motion(motion: Tensor) -> Tensor:
+    """``(..., 1, 1)``: the speed from which a square of ``(..., h, w)`` counts fully."""
+    flat = motion.flatten(-2)
+    strongest = flat.topk(max(1, flat.shape[-1] // 50), sorted=False).values.amin(-1)
+    return FULL_SHARE * strongest[..., None, None] + FLOOR_PX
+
+
+def start_weights(motion: Tensor) -> Tensor:
+    """How much each square deserves a track, 0..1, by two steps of ``(S, T + 1, h, w)``: ``(S, T, h, w)``."""
     motion = (motion[:, 1:] + motion[:, :-1]) / 2
-    flat = motion.flatten(2)
-    strongest = flat.topk(max(1, flat.shape[2] // 50), sorted=False).values.amin(2)[..., None, None]
-    return ((motion - FLOOR_PX).relu() / (FULL_SHARE * strongest + FLOOR_PX)).clamp(max=1)
+    return ((motion - FLOOR_PX).relu() / full_motion(motion)).clamp(max=1)
+
+
+def outline_pools(grey: Tensor) -> Tensor:
+    """``(S, T, h, w, 8)``: HOG of where ``(S, T + 1, H, W)`` changes, nearly regardless of by how much.
+
+    That is the outline of what moves, whatever lies behind it.
+    """
+    change = halved(grey).diff(dim=1).abs().flatten(0, 1)
+    pools = gradient_pools(_OUTLINE_GAIN * change / (change + _HALF_CHANGE), POOL // 2)
+    return pools.unflatten(0, (len(grey), -1))
 
 
 def near_change(change: Tensor, windows: Tensor, size: tuple[int, int]) -> Tensor:
@@ -94,7 +120,7 @@ def tube_histograms(pools: Tensor, path: Tensor, cells: Sequence[int]) -> dict[s
     """HOG, HOF and MBH of the 2x2 cells around each path, in each third of its length.
 
     Args:
-        pools: ``(S, T, h, w, DEPTH)`` from ``cell_histograms`` with cells of one pool.
+        pools: ``(S, T, h, w, D)`` from ``cell_histograms`` with cells of one pool, and then any outline's.
         path: ``(S, F, N, length + 1, 2)`` from :func:`follow`.
         cells: The sides of the cells in pools, which the ``N`` tracks take in turn.
 
@@ -104,7 +130,8 @@ def tube_histograms(pools: Tensor, path: Tensor, cells: Sequence[int]) -> dict[s
     stretches, starts, count, length = *path.shape[:3], path.shape[3] - 1
     s, first, t = (torch.arange(n, device=path.device) for n in (stretches, starts, length))
     frame = s[:, None, None, None] * pools.shape[1] + first[:, None, None] + t
-    tubes = pools.new_empty(stretches, starts, count, TIME_CELLS, 4, DEPTH)
+    depth = pools.shape[-1]
+    tubes = pools.new_empty(stretches, starts, count, TIME_CELLS, 4, depth)
     for turn, cell in enumerate(cells):
         sums = window_sums(window_sums(pools, 2, cell), 3, cell)
         height, width = sums.shape[2:4]
@@ -114,11 +141,11 @@ def tube_histograms(pools: Tensor, path: Tensor, cells: Sequence[int]) -> dict[s
             corner.unflatten(-1, (TIME_CELLS, 1, -1))
             + cell * constant([0, 1, width, width + 1], corner)[:, None]
         )
-        means = F.embedding_bag(rows.flatten(0, -2), sums.reshape(-1, DEPTH), mode="sum")
-        tubes[:, :, turn :: len(cells)] = means.view(*rows.shape[:-1], DEPTH) / (
+        means = F.embedding_bag(rows.flatten(0, -2), sums.reshape(-1, depth), mode="sum")
+        tubes[:, :, turn :: len(cells)] = means.view(*rows.shape[:-1], depth) / (
             (cell * POOL) ** 2 * rows.shape[-1]
         )
-    channels = zip(CHANNEL_BINS.items(), tubes.split(SLOTS, dim=-1), strict=True)
+    channels = zip(HISTOGRAM_BINS.items(), tubes.split(SLOTS, dim=-1), strict=False)
     return {
         name: root_shares(slots[..., :bins].flatten(-2) + BIN_FLOOR).flatten(-2)
         for (name, bins), slots in channels
@@ -130,7 +157,7 @@ def mirrored(channel: str, descriptors: Tensor) -> Tensor:
     if channel == "shape":
         return descriptors * constant([-1, 1] * (descriptors.shape[-1] // 2) + [1], descriptors)
     # Mirroring negates x derivatives and x flow; in MBHx the two cancel.
-    bins, turn = CHANNEL_BINS[channel], 0 if channel == "mbhx" else BINS // 2
+    bins, turn = HISTOGRAM_BINS[channel], 0 if channel == "mbhx" else BINS // 2
     order = [
         (cell ^ 1) * bins + ((turn - at) % BINS if at < BINS else at)
         for cell in range(descriptors.shape[-1] // bins)
