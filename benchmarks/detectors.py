@@ -8,12 +8,10 @@ import torch.nn.functional as F
 from sklearn.svm import LinearSVC
 from torch import Tensor
 
-from action_mlp.encode import mining
-from action_mlp.encode.detectors import PatchDetectors
-from action_mlp.extract.flow import DIS
-from action_mlp.extract.proposals import Proposals
-from action_mlp.extract.proposers import HuffmanProposer
-from action_mlp.extract.saliency import MotionSaliency
+from action_mlp import ActionRecognizer
+from action_mlp.core import ClipInfo, Features
+from action_mlp.encode import PatchDetectors, mining
+from action_mlp.encode.patch_space import fit_space, to_space, usable_proposals
 from action_mlp.ops.learning.linear_svm import balanced_costs, decision_values, svm_objective
 from benchmarks.harness import cpu_seconds, ucf9_clips, wall_seconds
 
@@ -21,10 +19,16 @@ DEFAULTS = PatchDetectors()
 
 
 def real_proposals() -> list[Tensor]:
-    extractor = Proposals(flow=DIS(), saliency=MotionSaliency(), proposer=HuffmanProposer())
-    with torch.no_grad():
-        rows = [extractor(clip).columns["appearance"] for clip in ucf9_clips(12, max_frames=80)]
-    return [appearance[appearance.any(1)] for appearance in rows]
+    """Each clip's usable proposals as ``pipeline=midlevel`` extracts them, in the space that its SVMs see."""
+    model = ActionRecognizer.from_pipeline("midlevel", ["device=cpu"])
+    extractor, rows = model.extraction.by_name["proposals"], []
+    for clip in ucf9_clips(36, max_frames=80):
+        features = Features(
+            {"proposals": extractor(clip)}, ClipInfo(len(clip), clip.fps, *clip.rgb.shape[2:])
+        )
+        rows.append(usable_proposals([features], "appearance", DEFAULTS.min_area).columns["appearance"])
+    space = fit_space(torch.cat(rows), DEFAULTS.components, seed=0)
+    return [to_space(appearance, *space, DEFAULTS.colour_weight) for appearance in rows]
 
 
 def one_by_one(members: Tensor, positives: Tensor, negatives: Tensor, found: list[Tensor], **solver) -> None:
@@ -43,7 +47,7 @@ def objectives(weights: Tensor, members: Tensor, positives: Tensor, negatives: T
 
 def main() -> None:
     clips = real_proposals()
-    positives, negatives = torch.cat(clips[:3]), torch.cat(clips[3:])
+    positives, negatives = torch.cat(clips[:8]), torch.cat(clips[8:])
     negatives = negatives[mining.random_rows(len(negatives), DEFAULTS.negatives, 0)]
     clusters = mining.seed_clusters(positives, DEFAULTS.candidates, 0)
     problem = (clusters & (clusters.cumsum(1) <= DEFAULTS.members), positives, negatives)

@@ -24,7 +24,7 @@ class RememberedFlow(Flow):
         self.known: dict[bytes, Tensor] = {}
 
     def forward(self, grey: Tensor) -> Tensor:
-        key = grey[:, ::16, ::16].numpy().tobytes()
+        key = grey[..., ::16, ::16].numpy().tobytes()
         if key not in self.known:
             self.known[key] = self.flow(grey)
         return self.known[key]

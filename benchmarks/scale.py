@@ -38,14 +38,14 @@ UCF11 = Shape(
     frames_sigma=0.4,
     sets={"points": Density(600)},
 )
-# The sizes and lengths follow the published annotations, without the background class.
+# Sizes and lengths follow the published annotations, with the background last. The rows are assumed.
 MPII = Shape(
-    class_sizes=np.interp(range(64), [0, 16, 32, 48, 56, 60, 63], [7, 17, 37, 88, 130, 179, 258]).tolist(),
-    training_clips=3597,
+    class_sizes=[*np.interp(range(64), [0, 16, 32, 48, 56, 60, 63], [7, 17, 37, 88, 130, 179, 258]), 1861],
+    training_clips=5380,
     groups=11,
     median_frames=120,
     frames_sigma=0.88,
-    sets={"tracks": Density(80, first_frame=15), "proposals": Density(64, frame_step=10)},
+    sets={"tracks": Density(80, first_frame=15), "proposals": Density(64, frame_step=12)},
 )
 CASES = {"ucf11": (UCF11, "experiment=mds_ucf11"), "mpii": (MPII, "experiment=midlevel_mpii")}
 

@@ -12,8 +12,9 @@ from statistics import median
 import torch
 from torch import Tensor
 
+from action_mlp import ActionRecognizer
 from action_mlp.core.features import FeatureSet
-from action_mlp.extract.base import Frames
+from action_mlp.extract.base import Extractor, Frames
 from action_mlp.extract.flow import DIS, Farneback, Flow, PyramidFarneback, SharpDIS
 from action_mlp.extract.trajectories import DenseTrajectories
 from action_mlp.io.video import read_video
@@ -56,7 +57,7 @@ def unit_now(clip: Frames) -> float:
     return cpu_seconds(partial(stock_farneback, first, second), 2)
 
 
-def extraction_cost(stage: DenseTrajectories, clips: list[Frames]) -> float:
+def extraction_cost(stage: Extractor, clips: list[Frames]) -> float:
     """U a frame: the median over each clip's runs after the first, which completes next to no track."""
     costs = []
     for clip in clips:
@@ -100,6 +101,8 @@ def main() -> None:
         closeness = (*shares, *median_cosines(reference[theirs], found[mine]).values())
         print(f"{name:18} {cost:7.2f} {wall * 1e3:7.1f}  " + "  ".join(f"{x:.3f}" for x in closeness))
 
+    pipeline = ActionRecognizer.from_pipeline("trajectories", ["device=cpu"]).extraction.by_name["tracks"]
+    print(f"The pipeline's own settings: {decoding + extraction_cost(pipeline, clips):.2f} U a frame")
     stage = DenseTrajectories(remove_camera_motion=True)
     print(f"SharpDIS, camera motion removed: {decoding + extraction_cost(stage, clips[1:2]):.2f} U a frame")
 

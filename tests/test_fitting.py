@@ -11,7 +11,7 @@ from tests import tiny
 
 def test_clips_keep_their_rows_and_order_across_batches():
     def encoder(clip):
-        return Encoded.of_one_clip([Block("a/x", torch.full((1 + clip % 3, 1), clip))])
+        return Encoded((Block("a/x", torch.full((1 + clip % 3, 1), clip)),), torch.zeros(1 + clip % 3).long())
 
     chain = SimpleNamespace(
         device=torch.device("cpu"), encode=lambda clips: Encoded.concat([*map(encoder, clips)])

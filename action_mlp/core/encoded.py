@@ -48,11 +48,6 @@ class Encoded:
         return tuple(replace(block, values=run_means(block.values, sizes)) for block in self.blocks)
 
     @staticmethod
-    def of_one_clip(blocks: Sequence[Block]) -> "Encoded":
-        values = blocks[0].values
-        return Encoded(tuple(blocks), torch.zeros(len(values), dtype=torch.int64, device=values.device))
-
-    @staticmethod
     def of_clips(blocks: Sequence[Block]) -> "Encoded":
         """With one row a clip."""
         return Encoded(tuple(blocks), torch.arange(len(blocks[0].values), device=blocks[0].values.device))

@@ -109,7 +109,9 @@ class PatchGraph(BagOfWords):
         for term in terms:
             require_choice("each of terms", term, TERMS)
             if "tracks" in _READS[term] and vocabulary.source != "tracks":
-                raise InputError(f"the {term} term needs words of tracks, not of {vocabulary.source}")
+                raise InputError(
+                    f"{term} needs words of tracks, not of {vocabulary.source}; use pipeline=midlevel"
+                )
         require_positive(eta=eta, speed_power=speed_power, max_words=max_words, sample_clips=sample_clips)
         require_positive(part_words=part_words, shape_words=shape_words)
         if patch_words is not None:

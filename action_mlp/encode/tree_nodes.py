@@ -35,7 +35,9 @@ class TreeNodes(BagOfWords):
         super().__init__(vocabulary=vocabulary)
         require_positive(nodes=nodes)
         if vocabulary.source != "tracks":
-            raise InputError(f"TreeNodes needs a vocabulary of tracks, got one of {vocabulary.source!r}")
+            raise InputError(
+                f"TreeNodes needs words of tracks, not of {vocabulary.source!r}; use pipeline=midlevel"
+            )
         self.nodes = nodes
 
     @property

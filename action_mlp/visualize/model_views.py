@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 
 from action_mlp.encode.detectors import PatchDetectors
@@ -67,6 +67,8 @@ def contact_sheets(trained: Trained) -> list[Sheet]:
 
 
 def _crops(trained: Trained, detectors: PatchDetectors) -> dict[_Tile, Image.Image]:
+    import torchvision.transforms.v2.functional as TF  # slow to load, and only detectors need it
+
     classes, slots = detectors.candidate.shape
     members = int(np.clip(MAX_CROPS // (classes * slots), *CROPS_PER_DETECTOR))
     shown = detectors.member_clip[:, : max(1, MAX_CROPS // (classes * members)), :members]
@@ -79,7 +81,9 @@ def _crops(trained: Trained, detectors: PatchDetectors) -> dict[_Tile, Image.Ima
             wanted[tile] = video.path, clock_of(video).frame(int(detectors.member_frame[tile]))
 
     def crop(tile: _Tile, frame: Tensor) -> Image.Image:
-        patch = to_image(as_seen(preprocess, frame)).crop(tuple(detectors.member_box[tile].tolist()))
-        return ImageOps.expand(ImageOps.pad(patch, (CROP_PX - 2, CROP_PX - 2), color="#222"), 1, "white")
+        left, top, right, bottom = detectors.member_box[tile].int().tolist()
+        patch = TF.crop(as_seen(preprocess, frame), top, left, bottom - top, right - left)
+        square = TF.center_crop(TF.resize(patch, None, max_size=CROP_PX - 2), CROP_PX - 2)  # it pads
+        return to_image(TF.pad(square, [1], fill=255))
 
     return pictures_of(wanted, crop)

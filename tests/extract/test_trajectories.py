@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
+from action_mlp import ActionRecognizer
 from action_mlp._util.errors import InputError
 from action_mlp.core.features import ClipInfo, Features, FeatureSet
 from action_mlp.extract.base import Frames
@@ -204,6 +205,22 @@ def test_the_cap_keeps_an_even_share_of_each_frames_tracks():
     assert_same_rows(every[twins(capped, every, 1e-3)[1]], capped)
     finest = [(rows[rows.frame == 15].columns["scale"] == 1).float().mean() for rows in (every, capped)]
     assert abs(finest[0] - finest[1]) <= 1 / 30
+
+
+@pytest.mark.parametrize("pipeline", ["trajectories", "midlevel"])
+def test_a_crop_gives_the_rows_of_the_cropped_frames(pipeline):
+    rgb = as_frames(panning(17, 48, 140)).rgb
+    models = (
+        ActionRecognizer.from_pipeline(pipeline, more) for more in (["preprocess.crop=[0.5,0,1,1]"], [])
+    )
+
+    cropped, expected = (
+        model.extract(frames) for model, frames in zip(models, (rgb, rgb[..., 70:]), strict=True)
+    )
+
+    assert len(cropped["tracks"])
+    for name, rows in cropped.sets.items():
+        assert_same_rows(rows, expected[name])
 
 
 def test_a_region_limits_where_tracks_start_but_not_where_they_go():

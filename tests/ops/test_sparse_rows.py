@@ -31,7 +31,10 @@ def test_rows_can_be_chosen(dense, rows):
 
 def test_clips_join_and_average_in_either_form(dense):
     clips = [
-        Encoded.of_one_clip([Block("a/x", part.half()), Block("b/x", SparseRows.from_dense(part.half()), 1)])
+        Encoded(
+            (Block("a/x", part.half()), Block("b/x", SparseRows.from_dense(part.half()), 1)),
+            torch.zeros(len(part)).long(),
+        )
         for part in dense.split([1, 3, 2])
     ]
 
