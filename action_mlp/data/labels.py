@@ -70,8 +70,9 @@ def _clip(row: Annotation, reading: Reading, videos: Videos, *, test: bool) -> L
                 f"--column tier=region --tiers '{row.region}' with preprocess.crop set to it; "
                 "or add --column ignore=region"
             )
-        span = frames_of(row, videos.edges(row.path, row.fps), reading.point_s) if has_interval(row) else ()
-    video = Segment(row.path, *span, fps=row.fps or reading.fps)
+        edges_s = videos.edges(row.path, row.fps) if has_interval(row) else None
+        start, stop = frames_of(row, edges_s, reading.point_s)
+    video = Segment(row.path, start, stop, row.fps or reading.fps)
     return LabelledClip(video, row.label, test=test, gap=row.is_review)
 
 

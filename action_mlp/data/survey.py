@@ -17,8 +17,10 @@ from action_mlp._util.errors import VideoError
 from action_mlp._util.threads import map_threads
 from action_mlp.cache.sketches import Sketches
 from action_mlp.cache.store import Cache
-from action_mlp.core.clips import WHOLE, Piece, Segment
+from action_mlp.core.clips import WHOLE, Piece, Segment, Span, span_of
 from action_mlp.extract.extraction import Extraction
+from action_mlp.extract.runs import ENDS_EARLY
+from action_mlp.io.scanning import scan_spans
 from action_mlp.io.video import decode, say_assumed_rates
 
 _THUMBNAIL_PX = 64  # averaging down to this side removes most noise and keeps a moving hand
@@ -60,7 +62,8 @@ def survey(videos: Sequence[Segment], sketches: Sketches, workers: int) -> Surve
 class _Watch:
     """The range of levels that each place in a clip has shown so far."""
 
-    def __init__(self, first: Piece) -> None:
+    def __init__(self, span: Span, first: Piece) -> None:
+        self.span = span
         self.fps, (self.height, self.width) = first.fps, first.frames.shape[2:]
         self.frames = 0
         self.low = self.high = _thumbnail(first)
@@ -85,30 +88,19 @@ def _thumbnail(piece: Piece) -> np.ndarray:
 
 def _read(segments: Sequence[Segment], pieces: Iterable[Piece]) -> Survey:
     """Segments of one recording. Those that end before any damage are whole, as they are in a run."""
-    waiting = sorted(segments, key=lambda segment: -segment.start)
-    watches: dict[Segment, _Watch] = {}
-    found: Survey = {}
-    cause, at = "the recording ends before this segment does", 0
+    found, cause = dict[Span, ClipFacts](), ENDS_EARLY
     images = os.path.isdir(segments[0].path)  # noqa: PTH112  # Path's raises on long names
     try:
-        for at, piece in enumerate(pieces, 1):
+        for watch, piece, _ in scan_spans(pieces, map(span_of, segments), _Watch):
+            if piece is None:
+                found[watch.span] = watch.facts()
+                continue
             if images:
-                _ = piece.frames  # an image is not even opened until then
-            while waiting and waiting[-1].start < at:
-                watches[waiting.pop()] = _Watch(piece)
-            for segment, watch in list(watches.items()):
-                watch.see(piece)
-                if segment.stop == at:
-                    found[segment] = watches.pop(segment).facts()
-            if not waiting and not watches:
-                break
-        # Annotations that count from 1 end a frame late.
-        found |= {
-            segment: watch.facts() for segment, watch in watches.items() if (segment.stop or 0) <= at + 1
-        }
+                piece.frames  # noqa: B018  # an image is not even opened until then
+            watch.see(piece)
     except VideoError as error:
         cause = error.cause
-    return {segment: found.get(segment, cause) for segment in segments}
+    return {segment: found.get(span_of(segment), cause) for segment in segments}
 
 
 def cache_bytes(extraction: Extraction, clips: dict[Segment, ClipFacts], device: torch.device) -> int:

@@ -13,11 +13,11 @@ from action_mlp.extract.base import RUN_FRAMES, Frames
 from action_mlp.extract.between import frames_between
 from action_mlp.extract.preprocess import Preprocess
 from action_mlp.io.clock import Tick
+from action_mlp.io.scanning import scan_spans
 from action_mlp.ops.image.levels import join_frames
 
 ENDS_EARLY = "the recording ends before this segment does"
 
-_SPAN_SLACK = 1  # frames; annotation files differ on whether they count from 0 or from 1
 _RAW_BYTES = 48 * 2**20  # of decoded frames that are preprocessed together: a whole run up to 720p
 
 
@@ -32,20 +32,9 @@ def runs_of(
     pieces: Iterable[Piece], spans: Sequence[Span], preprocess: Preprocess, device: torch.device
 ) -> Iterator[Run]:
     """The runs of each span, in one pass. A span that the recording is too short for gets no last run."""
-    waiting, cutters, at = sorted(set(spans), key=lambda span: -span[0]), list[Cutter](), 0
-    for piece in pieces if spans else ():
-        end = at + len(piece)
-        while waiting and waiting[-1][0] < end:
-            cutters.append(Cutter(preprocess, device, piece.fps, waiting.pop()))
-        for cutter in list(cutters):
-            yield from cutter.push(piece, at)
-            if (stop := cutter.span[1]) is not None and stop <= end:
-                cutters.remove(cutter)
-                yield cutter.last_run()
-        if not waiting and not cutters:
-            return
-        at = end
-    yield from (rest.last_run() for rest in cutters if (rest.span[1] or 0) <= at + _SPAN_SLACK)
+    scan = scan_spans(pieces, spans, lambda span, first: Cutter(preprocess, device, first.fps, span))
+    for cutter, piece, at in scan:
+        yield from [cutter.last_run()] if piece is None else cutter.push(piece, at)
 
 
 class Cutter:

@@ -116,7 +116,7 @@ def _observed(
     rows: Sequence[Annotation], videos: Videos, duration_s: float | None
 ) -> dict[Watched, list[Bout]]:
     """The spans that are marked as reviewed, or else the whole recording."""
-    lengths = {}
+    lengths: dict[Path, float | None] = {}
     for row in rows:
         edges = videos.edges(row.path, row.fps)
         lengths[row.path] = lengths.get(row.path) or row.length_s or (edges[-1] if edges else duration_s)

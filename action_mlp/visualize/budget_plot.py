@@ -37,7 +37,8 @@ def plot_budget(budget: Budget, path: Path) -> None:
         max(2.2, 0.6 + 0.25 * len(shown)),
     )
     figure = Figure(figsize=(10, sum(heights) + 1), dpi=120, layout="constrained")
-    top, bottom = figure.subfigures(2, height_ratios=(heights[0] + 0.6, heights[1] + 0.4))
+    grid = figure.add_gridspec(2, height_ratios=(heights[0] + 0.6, heights[1] + 0.4))
+    top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     _bands(top.subplots(), budget, shown)
     top.legend(
         [Patch(color=colour) for colour in _PALETTE[: len(shown)]],

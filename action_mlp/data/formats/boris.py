@@ -16,6 +16,7 @@ from action_mlp.data.formats.list_files import at_place, tidy_name
 from action_mlp.data.formats.tables import Table
 from action_mlp.data.formats.times import parse_time
 
+_ROLES = {"label": "behavior", "tier": "behavioralcategory", "subject": "subject", "group": "(none)"}
 _MEDIA = ("mediafilename", "mediafilepath", "mediafile")
 _NOTHING = ("", "NA", "Not found", "Not defined")
 _SLACK_S = 0.5  # players and decoders differ a little on how long a file is
@@ -47,7 +48,7 @@ def is_header(cells: Sequence[str], reading: Reading) -> bool:
 
 def read(path: Path, table: Table, reading: Reading, videos: Videos) -> Iterator[Annotation]:
     titles = [squashed(title) for title in table.header]
-    chosen = {name: titles[at] for at, name in renamed(table.header, reading.columns).items()}
+    chosen = _ROLES | {name: titles[at] for at, name in renamed(table.header, reading.columns).items()}
     # The older tabular layout describes its observation above the table.
     facts = {squashed(cells[0]): cells[1] for _, cells in table.above if len(cells) > 1}
     queue = [cells[1] for _, cells in table.above if len(cells) > 1 and squashed(cells[0]) == "player1"]
@@ -67,15 +68,7 @@ def read(path: Path, table: Table, reading: Reading, videos: Videos) -> Iterator
             offset_s = _signed(events[0].row.get("timeoffsets") or "0", table.delimiter)
             files = _files(path, name or path.stem, queue, events, videos, whole=reading.whole_observations)
         for event in events if "starts" in titles else _paired(events):
-            label, tier, subject, group = (
-                tidy_name(event.row.get(chosen.get(role, title), ""))
-                for role, title in (
-                    ("label", "behavior"),
-                    ("tier", "behavioralcategory"),
-                    ("subject", "subject"),
-                    ("group", ""),
-                )
-            )
+            label, tier, subject, group = (tidy_name(event.row.get(chosen[role], "")) for role in _ROLES)
             if not label:
                 raise InputError(f"{event.place}: the behaviour is empty")
             annotation = Annotation(

@@ -113,9 +113,8 @@ def read_titled(path: Path, table: Table, reading: Reading, videos: Videos) -> I
 
 
 def read_untitled(path: Path, table: Table, reading: Reading, videos: Videos) -> Iterator[Annotation]:
-    unread = [
-        row for row in table.above if len(row[1]) > 2 and not row[1][0].startswith("#")
-    ]  # no mere title
+    # What comes before the first line that fits may be a title, but must not be a bad annotation.
+    unread = [row for row in table.above if len(row[1]) > 2 and not row[1][0].startswith("#")]
     lines = [*unread, (table.place, table.header), *table.rows]
     probes = [cells for _, cells in lines[:_PROBES]]
     layout = next(
