@@ -27,7 +27,7 @@ OPTIONS = sorted((path.parent.name, path.stem) for path in Path(CONF).glob("*/*.
 def test_every_option_builds_from_stages_that_a_model_file_can_name(group, option):
     name = PIPELINE_OF.get(option) or PIPELINE_OF.get(group)
     pipeline = [f"pipeline={name}"] if name else []
-    unloaded = ["+pretrained.sha256=any"] if option == "fusion" else []  # so that nothing is downloaded
+    unloaded = ["+pretrained.sha256=any"] * (option in ("fusion", "video"))  # so that nothing is downloaded
     config = compose_config([*pipeline, f"{group}={option}", *unloaded, "data.root=clips"])
 
     model = ActionRecognizer.from_config(config)

@@ -64,14 +64,27 @@ def write_image_model(folder, seed=0):
     from transformers import Dinov2Config, Dinov2Model
 
     config = Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2, image_size=28)
-    network = Dinov2Model(config).requires_grad_(False)
-    for weight in network.parameters():
-        weight.copy_(torch.from_numpy(np.random.RandomState(seed).normal(0, 0.2, tuple(weight.shape))))
+    return _write_network(Dinov2Model(config), folder, seed)
+
+
+def write_video_model(folder, seed=0):
+    """X-CLIP's architecture, likewise. It takes four frames."""
+    from transformers import XCLIPConfig, XCLIPModel
+
+    small = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    vision = small | {"image_size": 32, "patch_size": 8, "num_frames": 4, "mit_intermediate_size": 16}
+    config = XCLIPConfig(text_config=small, vision_config=vision | {"mit_hidden_size": 16}, projection_dim=16)
+    return _write_network(XCLIPModel(config), folder, seed)
+
+
+def _write_network(network, folder, seed):
+    for weight in network.requires_grad_(False).parameters():
+        weight.copy_(torch.as_tensor(np.random.RandomState(seed).normal(0, 0.2, tuple(weight.shape))))
     network.save_pretrained(folder)
     return folder
 
 
-def fusion(root, weights, *more):
+def fusion(root, weights, *more, pipeline="fusion"):
     return fitted(
-        root, "fusion", *SMALL["fast"], f"pretrained.weights={weights}", "pretrained.area_px=1200", *more
+        root, pipeline, *SMALL["fast"], f"pretrained.weights={weights}", "pretrained.area_px=1200", *more
     )

@@ -30,7 +30,7 @@ class _Solved(NamedTuple):
     dual: Tensor  # (N, classes); the slopes are its product with the clips
     bias: Tensor  # (classes,)
     held_out: Tensor  # the scores of the clips whose class outlives their fold
-    sameness: float  # see class_sameness; 0 unless the term can show the scene
+    sameness: float  # see class_sameness; 0 unless the term is the one that tells scenes apart
 
 
 class _Mix(NamedTuple):
@@ -50,8 +50,8 @@ class LinearSVM(Classifier):
     Args:
         cost: The SVM's C.
         weights: Fixed weights of some terms, by name; 0 switches a term off. The others are chosen.
-        scene: The terms, and blocks of other terms, that can show the scene. If each class has its own, they
-            are left out, provided that the rest tells the classes apart nearly as well.
+        scene: The terms, and blocks of other terms, that can show the scene. If the first shows that each
+            class has its own, all are left out, provided that the rest does nearly as well.
 
     Example:
         >>> encoded = Encoded((Block("motion/a", torch.eye(2).repeat(3, 1)),), torch.arange(6))
@@ -101,7 +101,7 @@ class LinearSVM(Classifier):
         def solve(used: Sequence[Block]) -> _Solved:
             gram = _gram(used)
             size = _spread(gram)
-            sameness = class_sameness(gram, labels, folds) if used[0].term in self.scene else 0.0
+            sameness = class_sameness(gram, labels, folds) if used[0].term in self.scene[:1] else 0.0
             dual, scores = least_squares_svm(gram.div_(size), labels, self.cost * balance(labels), folds)
             return _Solved(dual / size, dual.sum(0), scores[fair], sameness)
 

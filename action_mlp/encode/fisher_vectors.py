@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ class FisherVectors(Encoder):
     Rows count in proportion to their column ``weight``, if they have one.
 
     Args:
-        terms: The feature set that each term is made of.
+        terms: The feature set that each term is made of, or one channel of it, as ``<set>/<channel>``.
         averaged: Terms whose descriptors already say what a frame shows, and are only averaged.
         components: Gaussians in each channel's mixture; fewer with few clips.
         dimensions: Principal axes that descriptors keep.
@@ -74,7 +75,7 @@ class FisherVectors(Encoder):
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return tuple(sorted(set(self.terms.values())))
+        return tuple(sorted({self.set_of(term) for term in self.terms}))
 
     @property
     def uses_labels(self) -> bool:
@@ -83,6 +84,10 @@ class FisherVectors(Encoder):
     @property
     def differentiable(self) -> bool:
         return True
+
+    def set_of(self, term: str) -> str:
+        """The name of the feature set that a term is made of."""
+        return self.terms[term].partition("/")[0]
 
     def fit(self, training: TrainingSet) -> None:
         share = -(-self.samples // len(training.clips))
@@ -147,7 +152,7 @@ class FisherVectors(Encoder):
 
     def _channels(self, clips: Sequence[Features]) -> Iterator[_Channel]:
         for term, source in sorted(self.terms.items()):
-            sets = [features[source] for features in clips]
+            sets = [_only(features[self.set_of(term)], source.partition("/")[2]) for features in clips]
             joined, sizes = FeatureSet.concat(sets), [len(rows) for rows in sets]
             times = _times(joined.frame, sizes) if self.time_weight and isinstance(joined, Tracks) else None
             for name, rows in sorted(joined.channels.items()):
@@ -167,6 +172,13 @@ class FisherVectors(Encoder):
         clip = torch.as_tensor(np.repeat(np.arange(len(sizes)), sizes), device=rows.device)
         sums = rows.new_zeros(len(sizes), rows.shape[1])
         return sums.index_add(0, clip, rows if weights is None else rows * weights[:, None])
+
+
+def _only(rows: FeatureSet, channel: str) -> FeatureSet:
+    """With this channel alone, if one is named."""
+    if channel and channel not in rows.channels:
+        raise InputError(f"terms names the channel {channel!r}, but its set has: {', '.join(rows.channels)}")
+    return replace(rows, channels={channel: rows.channels[channel]}) if channel else rows
 
 
 def _sample(rows: Tensor, count: int, seed: int) -> tuple[int, Tensor]:

@@ -17,6 +17,7 @@ from .motion_sampling import MotionDenseSampling as MotionDenseSampling
 from .preprocess import Preprocess as Preprocess
 from .pretrained import PretrainedStills as PretrainedStills
 from .pretrained_regions import PretrainedRegions as PretrainedRegions
+from .pretrained_windows import PretrainedWindows as PretrainedWindows
 from .proposals import Proposals as Proposals
 from .proposers import Candidates as Candidates
 from .proposers import GridProposer as GridProposer

@@ -16,7 +16,7 @@ from action_mlp.ops.motion.zoom import size_of_area
 
 _CPU = torch.device("cpu")
 _STRIDE_PX = 32  # of networks that name no patch size
-_FREE_FRAMES = 16  # for video models that take any number
+_VJEPA_FRAMES = 16  # it takes any number, and its own 64 would repeat those of a window
 _loading = Lock()
 
 
@@ -62,8 +62,8 @@ class Backbone(Stage):
     @property
     def frames(self) -> int | None:
         """How many frames a video model takes at a time; ``None`` for an image model."""
-        network = self._load(_CPU)[0]
-        return getattr(network.config, "num_frames", _FREE_FRAMES if _takes_any_length(network) else None)
+        config = self._load(_CPU)[0].config
+        return _VJEPA_FRAMES if config.model_type == "vjepa2" else getattr(config, "num_frames", None)
 
     @property
     def side_px(self) -> int:
@@ -143,10 +143,6 @@ def _colours(
 ) -> Preprocessing:
     found = load_preprocessing(name, revision, side_px) if own else IMAGENET
     return found._replace(matrix=found.matrix.to(device), offset=found.offset.to(device))
-
-
-def _takes_any_length(network: Any) -> bool:
-    return bool(network.main_input_name == "pixel_values_videos")
 
 
 def _patch_px(network: Any) -> int:

@@ -1,7 +1,4 @@
-"""A frozen pretrained image model as a still-frame channel: what ``pipeline=fusion`` adds."""
-
-from collections import defaultdict
-from collections.abc import Sequence
+"""A frozen image model on whole frames: the stage that ``fusion`` models of release 0.1 hold."""
 
 import torch
 from torch import Tensor
@@ -11,7 +8,7 @@ from action_mlp._util.errors import require_positive
 from action_mlp.core.features import FeatureSet
 from action_mlp.extract.backbone import Backbone
 from action_mlp.extract.base import Extractor, Frames
-from action_mlp.ops.image.levels import join_frames, resize, to_grey
+from action_mlp.ops.image.levels import resize, to_grey
 from action_mlp.ops.image.pyramid import plane_size
 
 _FIRST_S = 0.25  # the very first frame is often a fade or a cut
@@ -26,6 +23,11 @@ class PretrainedStills(Extractor):
 
     Args:
         area_px: Frames are resized to this area.
+
+    Example:
+        >>> rows = PretrainedStills(interval_s=1.0)(Frames(torch.zeros(30, 3, 48, 64), 12))  # doctest: +SKIP
+        >>> rows.frame.tolist()  # doctest: +SKIP
+        [3, 15, 27]
     """
 
     name = "embeddings"
@@ -37,15 +39,13 @@ class PretrainedStills(Extractor):
         weights: str = "facebook/dinov2-small",
         revision: str | None = None,
         sha256: str | None = None,
-        bfloat16: bool = False,
         interval_s: float = 1.5,
         area_px: int = 50_176,
     ) -> None:
         super().__init__()
         require_positive(interval_s=interval_s, area_px=area_px)
-        self.backbone = Backbone(weights=weights, revision=revision, sha256=sha256, bfloat16=bfloat16)
+        self.backbone = Backbone(weights=weights, revision=revision, sha256=sha256)
         self.weights, self.revision, self.sha256 = weights, self.backbone.revision, self.backbone.sha256
-        self.bfloat16 = bfloat16
         self.interval_s = interval_s
         self.area_px = area_px
 
@@ -58,34 +58,20 @@ class PretrainedStills(Extractor):
         return 0
 
     def step(self, frames: Frames, state: Tensor | None) -> tuple[FeatureSet, Tensor]:
-        return self.steps([frames], [state])[0]
+        rgb, every = frames.rgb.detach().to(torch.uint8).split(1), max(1, round(self.interval_s * frames.fps))
+        before = [rgb[0] if state is None else state, *rgb]
+        chosen = range((round(_FIRST_S * frames.fps) - frames.start) % every, len(frames), every)
+        none = FeatureSet.empty(dict.fromkeys(self.channels, self.backbone.width), frames.rgb.device)
+        rows = [self._row(frames.start + at, rgb[at], before[at]) for at in chosen]
+        return FeatureSet.concat(rows or [none]), rgb[-1]
 
-    def steps(
-        self, runs: Sequence[Frames], states: Sequence[Tensor | None]
-    ) -> list[tuple[FeatureSet, Tensor]]:
-        alike, last = defaultdict(list), []
-        for clip, (run, state) in enumerate(zip(runs, states, strict=True)):
-            rgb, every = run.rgb.detach().to(torch.uint8).split(1), max(1, round(self.interval_s * run.fps))
-            before = [rgb[0] if state is None else state, *rgb]
-            for at in range((round(_FIRST_S * run.fps) - run.start) % every, len(run), every):
-                alike[plane_size(run.rgb)].append((clip, run.start + at, rgb[at], before[at]))
-            last.append(rgb[-1])
-        none = FeatureSet.empty(dict.fromkeys(self.channels, self.backbone.width), last[0].device).halved()
-        made = [none] * len(runs)
-        for members in alike.values():
-            clips, frames, rgb, before = zip(*members, strict=True)
-            rows = self._rows(frames, join_frames(rgb), join_frames(before))
-            for clip in set(clips):
-                made[clip] = rows[clips.index(clip) :][: clips.count(clip)]
-        return list(zip(made, last, strict=True))
-
-    def _rows(self, frames: Sequence[int], rgb: Tensor, before: Tensor) -> FeatureSet:
+    def _row(self, frame: int, rgb: Tensor, before: Tensor) -> FeatureSet:
         height, width = plane_size(rgb)
         size = self.backbone.size_near((height, width), self.area_px)
         rgb, before = resize(rgb, size), resize(before, size)
         pooled, patches = self.backbone(rgb)
-        change = (to_grey(rgb) - to_grey(before)).abs()[:, None]
+        change = (to_grey(rgb) - to_grey(before)).abs()
         weights = adaptive_avg_pool2d(change, plane_size(patches)).square() + _STILL_WEIGHT
-        moving = (patches * weights).sum((2, 3)) / weights.sum((2, 3))
-        places = moving.new_tensor([[frame, width / 2, height / 2] for frame in frames])
-        return FeatureSet(places[:, 0].int(), places[:, 1:], {"pooled": pooled, "moving": moving}).halved()
+        moving = (patches * weights).sum((2, 3)) / weights.sum()
+        place = moving.new_tensor([[frame, width / 2, height / 2]])
+        return FeatureSet(place[:, 0].int(), place[:, 1:], {"pooled": pooled, "moving": moving})

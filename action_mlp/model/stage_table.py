@@ -24,6 +24,7 @@ _CLASSES_BY_MODULE = {
     "extract.stills": ["StillPatches"],
     "extract.backbone": ["Backbone"],
     "extract.pretrained": ["PretrainedStills"],
+    "extract.pretrained_windows": ["PretrainedWindows"],
     "extract.saliency": ["MotionSaliency", "SaliencyMaps"],
     "extract.pretrained_regions": ["PretrainedRegions"],
     "extract.proposers": ["HuffmanProposer", "GridProposer"],

@@ -32,9 +32,9 @@ def evidence_parts(encoder: FisherVectors, svm: LinearSVM, scene: Scene) -> list
     parts: list[Part] = [
         Note("Evidence: " + ", ".join(f"{term} {shares[term]:.0%}" for term in encoder.terms))
     ]
-    for term, source in encoder.terms.items():
+    for term in encoder.terms:
         if abs(shares[term]) > 0:
-            frame, xy, values = _marks(scene.features[source], evidence[term])
+            frame, xy, values = _marks(scene.features[encoder.set_of(term)], evidence[term])
             if term not in encoder.averaged:
                 parts.append(
                     _panel(f"Evidence from {term}: for (orange), against (blue)", frame, xy, values, scene)

@@ -14,6 +14,7 @@ from action_mlp.encode.key_frames import TrackedProposals
 from action_mlp.encode.patch_graph import PatchGraph
 from action_mlp.extract.base import Extractor
 from action_mlp.extract.motion_sampling import MotionDenseSampling
+from action_mlp.extract.pretrained_windows import PretrainedWindows
 from action_mlp.extract.proposals import Proposals
 from action_mlp.extract.stills import StillPatches
 from action_mlp.ops.descriptors.surf import PATCH
@@ -158,6 +159,18 @@ def _patches(stage: PatchDetectors, scene: Scene) -> list[Part]:
 @parts_of.register
 def _stills(stage: StillPatches, scene: Scene) -> list[Part]:
     return []  # the same grid on every frame says nothing
+
+
+@parts_of.register
+def _views(stage: PretrainedWindows, scene: Scene) -> list[Part]:
+    rows = scene.features[stage.name]
+
+    def view(canvas: Canvas, moment: Moment) -> None:
+        here = rows[rows.frame == moment.index]
+        canvas.boxes(here.columns["view"][:1], WHITE, 2)
+        canvas.dots(here.xy, YELLOW, 2.5)
+
+    return [Panel("The network's view and its moving patches", [dim, view], _frames(rows), hold=stage.window)]
 
 
 @parts_of.register

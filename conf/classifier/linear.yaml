@@ -1,4 +1,5 @@
 _target_: action_mlp.classify.linear_svm.LinearSVM
 cost: 20.0
 weights: null  # such as {appearance: 0}; terms left out get the weight that does best on held-out groups
-scene: [appearance, motion/hog]  # left out if each class has its own scene and the rest nearly suffices
+# Left out if the first shows that each class has its own scene, and the rest nearly suffices.
+scene: [appearance, motion/hog, pretrained, patches]

@@ -5,10 +5,15 @@ defaults:
   - _self_
 
 pretrained:
-  _target_: action_mlp.extract.pretrained.PretrainedStills
+  _target_: action_mlp.extract.pretrained_windows.PretrainedWindows
   weights: facebook/dinov2-small  # a name on the Hugging Face hub, or a folder
-  interval_s: 1.5
-  area_px: 50176
+  revision: null  # the hub's branch, tag or commit; the model stores the commit
+  bfloat16: true  # three times as fast, on processors that have instructions for it
+  window: 24      # frames that share one zoom, about 2 s
+  frames: 3       # of each window, that an image model sees; time grows in proportion
+  patches: 24     # of each frame, those that change most
+  area_px: 37632  # what an image model sees, 224x168; time grows in proportion
+  max_zoom: 3.0   # 1 turns the zoom off
 
 extraction:
   extractors:
@@ -17,4 +22,5 @@ extraction:
     - ${pretrained}
 
 terms:
-  pretrained: embeddings
+  pretrained: embeddings/pooled
+  patches: embeddings/patch

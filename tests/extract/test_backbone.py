@@ -64,6 +64,33 @@ def test_a_vit_that_was_saved_without_a_pooler_gives_its_class_token(tmp_path):
     assert torch.allclose(pooled, network.vit(pixels).last_hidden_state[:, 0], atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("family", "settings", "steps"),
+    [
+        (
+            "VJEPA2",
+            {"crop_size": 32, "patch_size": 8, "pred_hidden_size": 24, "pred_num_hidden_layers": 0},
+            8,
+        ),
+        ("VideoMAE", {"num_frames": 4, "patch_size": 8}, 2),
+        ("Vivit", {"num_frames": 4, "tubelet_size": [2, 8, 8]}, 2),
+        ("Timesformer", {"num_frames": 4, "patch_size": 8}, 4),
+    ],
+)
+def test_a_video_models_patches_keep_their_time_and_place(tmp_path, family, settings, steps):
+    unmixed = SMALL | {"num_hidden_layers": 0, "image_size": 32}  # so that a change stays in its patch
+    config = getattr(transformers, f"{family}Config")(**unmixed, **settings)
+    transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
+    stage = Backbone(weights=str(tmp_path))
+    rgb = pictures(1, stage.frames, 3, stage.side_px, stage.side_px).repeat(2, 1, 1, 1, 1)
+    rgb[1, -1, :, 8:16, 16:24] = 0
+
+    pooled, patches = stage(rgb)
+
+    assert pooled.shape == (2, steps, stage.width)
+    assert ((patches[0] - patches[1]).abs().amax(1) > 1e-4).nonzero().tolist() == [[steps - 1, 1, 2]]
+
+
 def test_other_buffers_under_the_same_name_are_refused(tmp_path):
     network, _ = write(tmp_path, "ResNet")
     stored = Backbone(weights=str(tmp_path)).settings()

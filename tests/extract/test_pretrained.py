@@ -1,8 +1,7 @@
 import pytest
 import torch
 
-from action_mlp import ActionRecognizer, InputError
-from action_mlp.extract import Frames, PretrainedStills, backbone
+from action_mlp.extract import Frames, PretrainedStills
 from tests import tiny
 
 
@@ -20,7 +19,7 @@ def test_a_row_is_the_networks_output_for_the_normalised_frame(weights):
 
     mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
     expected = AutoModel.from_pretrained(weights)((rgb[3:] / 255 - mean) / deviation).pooler_output
-    assert torch.allclose(rows.channels["pooled"].float(), expected, atol=1e-3)
+    assert torch.allclose(rows.channels["pooled"], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(("fps", "frame"), [(12.5, 3), (64, 16)])  # the second starts a run
@@ -34,19 +33,4 @@ def test_the_moving_channel_is_the_patch_that_changed(weights, fps, frame):
 
     mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
     tokens = AutoModel.from_pretrained(weights)((rgb[-1:] / 255 - mean) / deviation).last_hidden_state
-    assert torch.allclose(rows.channels["moving"].float(), tokens[:, 1 + 3], atol=1e-3)
-
-
-def test_the_model_file_names_its_weights_and_refuses_others(tiny_folder, tmp_path):
-    folder = tiny.write_image_model(tmp_path / "weights")
-    model = tiny.fusion(tiny_folder, folder)
-    model.save(tmp_path / "model")
-    clip = [tiny.sliding("right", 7)]
-
-    assert ActionRecognizer.load(tmp_path / "model").predict(clip)[0] == model.predict(clip)[0]
-    assert model.predict(clip)[0].label == "right"
-
-    tiny.write_image_model(folder, seed=1)
-    backbone._in_memory.clear()
-    with pytest.raises(InputError, match="not those that this model was trained with"):
-        ActionRecognizer.load(tmp_path / "model").predict(clip)
+    assert torch.allclose(rows.channels["moving"], tokens[:, 1 + 3], atol=1e-4)
