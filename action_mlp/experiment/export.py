@@ -88,6 +88,9 @@ def export(model: ActionRecognizer, clips: Sequence[LabelledClip], folder: Path,
         features, name = source[at], f"{ARRAYS}/{readable[at]:0{_DIGITS}}.npz"
         tensors = _vectors(model, features) if encoded else _descriptors(features)
         arrays: dict[str, Any] = {key: values.cpu().numpy() for key, values in tensors.items()}
+        if not encoded:
+            clock = model.extraction.preprocess.clock_of(videos[readable[at]])
+            arrays["times_s"] = np.array([clock.seconds(frame) for frame in range(clip.info.frame_count)])
         with replacing(folder / name) as partial, partial.open("wb") as file:
             (np.savez_compressed if encoded else np.savez)(file, **arrays)  # vectors are often mostly zeros
         return {**row, "file": name}

@@ -10,6 +10,7 @@ log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 
 _MOST_BEHIND_S = 1.0
+_HOPELESS_S = 2.0  # lost while frames are being dropped
 _STALLED_S = 0.5  # a source that keeps its reader waiting so long has nothing queued
 
 
@@ -27,6 +28,12 @@ class Backlog:
         self.behind_s = 0.0
         self.dropping = False
         self.dropped = 0  # frames
+        self._least_s = 0.0  # behind, since dropping began
+
+    @property
+    def hopeless(self) -> bool:
+        """Whether merely reading the frames takes longer than they last."""
+        return self.behind_s > self._least_s + _HOPELESS_S
 
     def watch(self, gaps: Iterable[tuple[Item, float]]) -> Iterator[Item]:
         """Hand on items, each with the stream's time since the one before, and time the work on them."""
@@ -35,6 +42,7 @@ class Backlog:
             got, reading_s = time.monotonic(), time.thread_time() - asked_cpu
             stalled = got - asked - reading_s > _STALLED_S
             self.behind_s = max(self.behind_s + reading_s - gap_s, 0.0) if self.drops and not stalled else 0.0
+            self._least_s = min(self._least_s, self.behind_s) if self.dropping else self.behind_s
             self.dropping = self.behind_s > (0 if self.dropping else _MOST_BEHIND_S)
             yield item
             asked, asked_cpu = time.monotonic(), time.thread_time()

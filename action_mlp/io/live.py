@@ -31,7 +31,6 @@ _OPTIONS = SIZE_OPTION | {
     "protocol_whitelist": "none",  # nothing that a stream names is opened
     "analyzeduration": "1000000",  # microseconds before the first frame; FFmpeg would take up to 5 s
 }
-_HOPELESS_S = 3.0  # so far behind, decoding alone is too slow, and packets are dropped too
 _MOST_FPS = 240  # browsers state their clock's rate instead of the frames'
 
 
@@ -87,6 +86,8 @@ def _opened(source: Path, name: object) -> Iterator[av.VideoStream]:
 
 
 def _decoded(decoder: Decoder, rate: float, backlog: Backlog) -> Iterator[Stamped]:
+    """Where decoding alone is too slow, packets are dropped too, up to a key frame."""
+
     def gaps() -> Iterator[tuple[av.Packet, float]]:
         before = None
         for packet in decoder.packets():
@@ -96,7 +97,7 @@ def _decoded(decoder: Decoder, rate: float, backlog: Backlog) -> Iterator[Stampe
 
     def while_hopeful() -> Iterator[av.Packet]:
         for _, packet in packets:
-            if backlog.behind_s > _HOPELESS_S:
+            if backlog.hopeless:
                 backlog.drop()
                 return
             yield packet

@@ -25,7 +25,8 @@ _HELD_BYTES = 32 * 2**20  # the packets of a smaller file are read once, and of 
 _CHECKED_PICTURES = 6  # so many must match the packets, for the packets to stand for all pictures
 _MOST_REORDERED = 16  # places between a packet and its picture, in any codec
 _SKIPPING_CODECS = ("h264", "mpeg2video")  # these say exactly which pictures no other one builds on
-_CRAMMED = 0.1  # of the usual gap; a packet that follows sooner is a hidden frame, or was stamped late
+# A packet that follows within this share of the usual gap, and this time, may be a hidden frame.
+_CRAMMED, _CRAMMED_S = 0.1, 0.002
 
 
 class Decoder:
@@ -221,7 +222,7 @@ def _table(
     known = np.array(stamps, np.float64)
     order = known.argsort()
     gaps = np.diff(known[order])
-    if len(gaps) and gaps.min() <= _CRAMMED * np.median(gaps):
+    if len(gaps) and gaps.min() <= min(_CRAMMED * np.median(gaps), _CRAMMED_S):
         return None
     table: list[float] = [at for at in known[order].tolist() if at >= shown[0] or (damaged and begins_whole)]
     matched = [at for at in table if at in shown] if damaged else table[:_CHECKED_PICTURES]

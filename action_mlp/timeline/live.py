@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from action_mlp._util.errors import InputError
 from action_mlp.core.clips import Label, Picture
 from action_mlp.io.backlog import Backlog
 from action_mlp.io.clock import Clock
@@ -84,7 +83,7 @@ class Stream(Iterator[Event]):
                 follower.forget_before(len(follower.clock) - _REMEMBERED)
                 self._midway = False
                 yield from self._tell()
-        except (KeyboardInterrupt, InputError):
+        except (KeyboardInterrupt, Exception):
             yield from self.close()
             raise
         yield from self.close()

@@ -24,6 +24,7 @@ def test_descriptors_are_those_that_the_model_extracts(tiny_folder, mds_model, t
     with np.load(tmp_path / rows[4]["file"]) as arrays:
         np.testing.assert_array_equal(arrays["points/surf"], points.channels["surf"])
         np.testing.assert_array_equal(arrays["points/xy"], points.xy)
+        np.testing.assert_allclose(arrays["times_s"], np.arange(19) / 25)
     with pytest.raises(SystemExit, match="already holds"):
         main(command)
 

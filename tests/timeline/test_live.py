@@ -14,7 +14,7 @@ import pytest
 import torch
 from openpyxl import Workbook
 
-from action_mlp import InputError, VideoError, write_video
+from action_mlp import InputError, write_video
 from action_mlp.cli import main
 from action_mlp.io import backlog, live, streams
 from action_mlp.io.backlog import Backlog
@@ -102,7 +102,7 @@ def test_frames_that_cannot_be_a_stream_are_refused(model, frames, message):
         list(model.stream(frames))
 
 
-@pytest.mark.parametrize("failure", [KeyboardInterrupt(), VideoError("camera", "is gone")])
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError("the camera is gone")])
 def test_an_interrupted_stream_ends_its_open_bout(model, failure):
     def frames():
         yield from recording("down", 10, 0)
@@ -193,19 +193,16 @@ needs_fifo = pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named p
 
 
 @needs_fifo
-def test_a_decoder_that_is_too_slow_skips_to_a_key_frame(tmp_path, clock, monkeypatch):
-    video = write(tmp_path / "a.mkv", greys(30), change=lambda stream: setattr(stream.cctx, "gop_size", 10))
-    monkeypatch.setattr(live, "_HOPELESS_S", 0.1)
-    monkeypatch.setattr(backlog, "_MOST_BEHIND_S", 0.1)
+def test_the_delay_does_not_grow_even_if_decoding_alone_is_too_slow(tmp_path, clock, monkeypatch):
+    frames = greys(30)[[i % 30 for i in range(600)]]
+    video = write(tmp_path / "a.mkv", frames, change=lambda stream: setattr(stream.cctx, "gop_size", 10))
+    monkeypatch.setattr(streams.Decoder, "note_damage", lambda *_: setattr(clock, "s", clock.s + 0.1))
     source, behind = live.live_pictures(piped(video, tmp_path), None, None)
 
-    shown = []
-    for picture in source:
-        shown.append((*frame_numbers(picture), round(25 * picture.times_s[0])))
-        clock.s += 0.2 * (len(shown) == 4)
+    shown = [(*frame_numbers(one), round(25 * one.times_s[0]), clock.s) for one in source]
 
-    assert shown == [(i, i) for i in (*range(4), *range(10, 30))]
-    assert behind.dropped == 6
+    assert all(level == number % 30 and now - number / 25 < 1.2 for level, number, now in shown)
+    assert (shown[-1][1] > 400, len(shown) + behind.dropped) == (True, 600)
 
 
 @needs_fifo
