@@ -19,6 +19,7 @@ from action_mlp.recognizer import ActionRecognizer
 from action_mlp.timeline.bands import Bout
 from action_mlp.timeline.bouts import BoutFinder
 from action_mlp.timeline.labelling import segments_of
+from action_mlp.timeline.learning import for_training
 from action_mlp.timeline.metrics import mask_of, spans_of
 from action_mlp.timeline.recordings import cache_recordings
 from action_mlp.timeline.training import UNKNOWN, LabelledRecording, train_timeline
@@ -57,10 +58,13 @@ class TimelineFolds:
     def fit(self, side: Collection[Segment]) -> None:
         """Give the model, which was just fitted on these clips, its trained timeline."""
         model, videos = self.model, self._recordings_of(side)
+        untrained, model.timeline_settings = model.timeline_settings, for_training(model.timeline_settings)
         labelled = [
             LabelledRecording(self.recordings[v], self._choices(v, side), self.groups[v]) for v in videos
         ]
         model.chain.timeline = train_timeline(model.chain, model.timeline_settings, labelled, model.work)
+        if model.chain.timeline is None:
+            model.timeline_settings = untrained
         model.trained_on = sorted({*model.trained_on, *marks_of(videos)})
 
     def test(self, side: Collection[Segment], fold: str) -> list[TestedTimeline]:
