@@ -63,6 +63,14 @@ def test_short_clips_and_a_lone_class_are_pointed_out(tmp_path, capsys):
     assert "Training needs at least two classes" in text
 
 
+def test_a_duration_follows_the_timestamps(tmp_path):
+    path = encode(tmp_path / "a.mkv", noise(4), codec="ffv1", stamps=[0, 1, 2, 39])
+
+    (facts,) = surveyed([Segment(path)], tmp_path).values()
+
+    assert facts.frames / facts.fps == pytest.approx(4)
+
+
 def test_segments_are_judged_by_their_own_frames(tmp_path):
     path = encode(tmp_path / "a.mkv", noise(2)[[0, 0, 0, 0, 1, 0]], codec="ffv1")
     segments = [Segment(path, *span) for span in [(0, 4), (2, 5), (4, None), (4, 7), (4, 8), (6, None)]]

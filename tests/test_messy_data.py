@@ -154,7 +154,7 @@ def test_a_class_cannot_take_over_a_column():
         (list(torch.zeros(8, 3, 40, 40)), r"shape \(3, 40, 40\)"),
         (torch.full((1, 8, 3, 40, 40), -0.5), "from -0.5"),
         (torch.full((1, 8, 3, 40, 40), torch.inf), "from inf"),
-        (torch.zeros(1, 8, 3, 40, 40).numpy(), "ndarray"),
+        ([b"frames"], "got bytes"),
     ],
 )
 def test_a_refused_tensor_is_told_the_shape_and_range(mds_model, batch, message):

@@ -21,6 +21,7 @@ from action_mlp.core.clips import WHOLE, Piece, Segment, Span, span_of
 from action_mlp.extract.extraction import Extraction
 from action_mlp.extract.runs import ENDS_EARLY
 from action_mlp.io.scanning import scan_spans
+from action_mlp.io.stamps import SAME_RATE
 from action_mlp.io.video import decode, say_assumed_rates
 
 _THUMBNAIL_PX = 64  # averaging down to this side removes most noise and keeps a moving hand
@@ -32,7 +33,7 @@ _SAMPLE_CLIPS, _SAMPLE_SECONDS = 8, 10  # what the cache's size is estimated fro
 @dataclass(frozen=True)
 class ClipFacts:
     frames: int
-    fps: float
+    fps: float  # the mean, where the rate varies
     width: int
     height: int
     still: bool
@@ -66,18 +67,22 @@ class _Watch:
         self.span = span
         self.fps, (self.height, self.width) = first.fps, first.frames.shape[2:]
         self.frames = 0
+        self.first_s = self.last_s = (first.times_s or [0.0])[0]
         self.low = self.high = _thumbnail(first)
         self.still = True
 
     def see(self, piece: Piece) -> None:
         self.frames += 1
+        self.last_s = (piece.times_s or [0.0])[0]
         if self.still:  # from the first motion on, frames are only counted
             levels = _thumbnail(piece)
             self.low, self.high = np.minimum(self.low, levels), np.maximum(self.high, levels)
             self.still = bool((self.high - self.low).max() < _STILL_LEVELS)
 
     def facts(self) -> ClipFacts:
-        return ClipFacts(self.frames, self.fps, self.width, self.height, self.still)
+        mean = self.frames / (self.last_s - self.first_s + 1 / self.fps)
+        fps = self.fps if abs(mean / self.fps - 1) < SAME_RATE else mean
+        return ClipFacts(self.frames, fps, self.width, self.height, self.still)
 
 
 def _thumbnail(piece: Piece) -> np.ndarray:

@@ -34,15 +34,13 @@ def _flow(pair: Tensor) -> Tensor:
     scale = min((_FLOW_AREA_PX / (height * width)) ** 0.5, 1.0)
     small = max(1, round(height * scale)), max(1, round(width * scale))
     flow = DIS(preset="medium")(to_grey(resize(pair, small)))[0]
-    return bilinear(
-        flow * flow.new_tensor([2 / small[1], 2 / small[0]]).view(2, 1, 1), (height, width)
-    ).movedim(0, -1)
+    pixel = flow.new_tensor([2 / small[1], 2 / small[0]])
+    return bilinear(flow, (height, width)).movedim(0, -1) * pixel
 
 
 def _moved(pair: Tensor, flow: Tensor, share: float) -> Tensor:
-    still = F.affine_grid(
-        torch.eye(2, 3, device=pair.device)[None], [1, *pair.shape[1:]], align_corners=False
-    )
+    identity = torch.eye(2, 3, device=pair.device)[None]
+    still = F.affine_grid(identity, [1, *pair.shape[1:]], align_corners=False)
     grid = torch.cat([still - share * flow, still + (1 - share) * flow])
     first, second = F.grid_sample(pair.float(), grid, padding_mode="border", align_corners=False)
     return round_levels(first.lerp(second, share)).to(pair.dtype)

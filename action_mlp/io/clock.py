@@ -93,7 +93,7 @@ class Clock:
                 ticks.append(self._tick(frame, 0.0, time_s))
                 self._due_s, self._steady = due_s + self._pulled(lag) + period, True
                 return ticks
-            if lag < 0:
+            if lag < -1e-9:  # sums of periods are not exact
                 return ticks
             self._steady = False
             nearest, nearest_s = (frame, time_s) if lag < due_s - before_s else (frame - 1, before_s)

@@ -22,59 +22,13 @@ from action_mlp.io.writing import write_video as write_video
 
 log = logging.getLogger(__name__)
 
-_TIMED_SUFFIXES = [
-    ".3g2",
-    ".3gp",
-    ".3gpp",
-    ".amv",
-    ".apng",
-    ".asf",
-    ".avi",
-    ".cine",
-    ".dav",
-    ".dif",
-    ".divx",
-    ".dv",
-    ".dvr-ms",
-    ".f4v",
-    ".flv",
-    ".gif",
-    ".ifv",
-    ".ivf",
-    ".m2p",
-    ".m2t",
-    ".m2ts",
-    ".mj2",
-    ".mkv",
-    ".mod",
-    ".mov",
-    ".mp4",
-    ".mpe",
-    ".mpeg",
-    ".mpg",
-    ".mqv",
-    ".mts",
-    ".mxf",
-    ".mxg",
-    ".nut",
-    ".ogm",
-    ".ogv",
-    ".qt",
-    ".rm",
-    ".rmvb",
-    ".tod",
-    ".trp",
-    ".ts",
-    ".vob",
-    ".vro",
-    ".webm",
-    ".wmv",
-    ".wtv",
-    ".xvid",
-    ".y4m",
-]
-_RAW_SUFFIXES = ".264 .265 .avc .h263 .h264 .h265 .hevc .m1v .m2v .m4v .mjpeg .mjpg .mpv".split()  # noqa: SIM905
-VIDEO_SUFFIXES = frozenset(_TIMED_SUFFIXES + _RAW_SUFFIXES)
+_TIMED = (
+    ".3g2 .3gp .3gpp .amv .apng .asf .avi .cine .dav .dif .divx .dv .dvr-ms .f4v .flv .gif .ifv .ivf .m2p "
+    ".m2t .m2ts .mj2 .mkv .mod .mov .mp4 .mpe .mpeg .mpg .mqv .mts .mxf .mxg .nut .ogm .ogv .qt .rm .rmvb "
+    ".tod .trp .ts .vob .vro .webm .wmv .wtv .xvid .y4m"
+)
+_RAW = ".264 .265 .avc .h263 .h264 .h265 .hevc .m1v .m2v .m4v .mjpeg .mjpg .mpv"  # may lack timestamps
+VIDEO_SUFFIXES = frozenset(f"{_TIMED} {_RAW}".split())
 
 
 def is_video(file: Path) -> bool:
@@ -196,7 +150,7 @@ def warn_of_assumed_rate(sources: Sequence[object]) -> None:
 def _lacks_rate(path: Path) -> bool:
     if holds_images(path):
         return True
-    if path.suffix.lower() not in _TIMED_SUFFIXES:
+    if path.suffix.lower() not in _TIMED.split():
         with suppress(VideoError), opened(path) as stream:  # whoever reads it reports that
             return not has_timestamps(stream) and not stated_rates(stream)
     return False
