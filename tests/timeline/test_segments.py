@@ -76,6 +76,19 @@ def test_touching_intervals_are_one_and_either_of_two_overlapping_ones_is_right(
     assert metrics([], [])["segment_f1"] is None
 
 
+def test_where_labels_overlap_each_class_is_scored_and_a_frame_needs_them_all():
+    truth, found = (
+        [Interval("a", 0, 100), Interval("b", 50, 100)],
+        [Interval("a", 0, 60), Interval("b", 50, 100)],
+    )
+
+    result = timeline_metrics([Comparison(truth, found, [range(20), range(40, 100)])], several=True)
+
+    assert (result["frames"], result["frame_accuracy"], result["true_segments"]) == (80, 0.5, 3)
+    assert result["per_class"]["a"]["by_frame"] == {"precision": 1, "recall": 0.5, "f1": 2 / 3}
+    assert result["per_class"]["b"]["segment_f1"] == 1
+
+
 def test_names_stay_text_in_both_formats():
     segments = [LabelledSegment("=a & <b> -->\n\nc", 59.9996, 3723.5, 0.5, 0, 1)]
 

@@ -125,6 +125,7 @@ def test_predict_writes_both_formats_and_goes_on_past_a_broken_video(files, tmp_
     ("words", "reason"),
     [
         (["--window", "1"], "need --timeline"),
+        (["--scores", "absent.csv"], "needs --timeline"),
         (["--output", "absent.vtt"], "subtitles need"),
         (["--timeline", "--window", "nan"], "window must be"),
         (["--timeline", "--smoothing", "-1"], "smoothing must be"),
@@ -182,3 +183,21 @@ def test_a_new_persons_joined_weizmann_clips(real_data):
     model = trained_without("ido", clips, tiny.overrides("fast"))
 
     assert frame_accuracy(model, *joined("ido", clips)) >= 0.85
+
+
+def test_scores_over_time_tile_the_movement(files, tmp_path):
+    run("predict", files / "model", files / "long.mp4", "--timeline", "--scores", tmp_path / "scores.csv")
+
+    first, second, *_, last = csv.DictReader((tmp_path / "scores.csv").read_text().splitlines())
+    assert list(first) == ["path", "start", "end", "down", "right", "slant"]
+    assert (first["start"], first["end"], last["end"]) == ("0.000", second["start"], "2.480")
+    assert min(float(first["down"]), float(last["right"])) > 0.5
+
+
+def test_unfamiliar_movement_is_declined_unless_that_is_turned_off(fast_model, caplog):
+    backwards = tiny.sliding("down", 1).flip(0)
+
+    with caplog.at_level("INFO"):
+        assert fast_model.timeline(backwards) == []
+    assert "0.8 s got no label" in caplog.text
+    assert len(fast_model.timeline(backwards, decline=False)) == 1

@@ -38,6 +38,14 @@ def test_a_rest_is_told_by_what_came_before(run):
     assert found == [("right", 0, 2), ("<i>beside", 2, 11), ("down", 11, 13), ("below", 13, 17)]
 
 
+def test_live_it_reports_the_same_bouts(run):
+    model = ActionRecognizer.load(run.folder / "model.safetensors")
+
+    events = model.stream(iter(panels.frames(7, *FIRST, *SECOND)), fps=panels.FPS)
+
+    assert [event.label for event in events if event.end_s] == ["down", "below", "right", "<i>beside"]
+
+
 def test_durations_and_changes_are_learnt(run):
     model = ActionRecognizer.load(run.folder / "model.safetensors")
     place, timeline = model.classes.index, model.chain.timeline
