@@ -4,6 +4,7 @@ Run ``python -m benchmarks.leaks $ACTION_MLP_DATA [SET ...]``. The set ``scale``
 """
 
 import argparse
+import shutil
 import tempfile
 from collections import Counter
 from itertools import combinations
@@ -14,9 +15,9 @@ import numpy as np
 import torch
 from torch.nn.functional import interpolate
 
-from action_mlp import Segment, read_video
+from action_mlp import ActionRecognizer, Segment, read_video
 from action_mlp._util.threads import single_threaded
-from action_mlp.cache.filling import sketches_of
+from action_mlp.cache.filling import fill_cache, sketches_of
 from action_mlp.cache.sketches import Sketch
 from action_mlp.cache.store import Cache
 from action_mlp.data.clips import LabelledClip
@@ -109,15 +110,31 @@ def at_scale(root: Path, scratch: Path) -> None:
     )
 
 
+def cost(root: Path, scratch: Path) -> None:
+    """The default pipeline's extraction, when it must make the sketches and when they are cached."""
+    videos = [Segment(path) for path in sorted(root.glob("ucf9/*/*.avi"))[::32]]
+    model = ActionRecognizer.from_pipeline("fast", ["workers=1", "device=cpu", f"cache={scratch}"])
+
+    def seconds(*emptied: str) -> float:
+        for kind in emptied:
+            shutil.rmtree(scratch / kind, ignore_errors=True)
+        return cpu_seconds(lambda: fill_cache(model.extraction, videos, model.work, model.device), 1)
+
+    making, cached = np.min(
+        [(seconds("features", "sketches"), seconds("features")) for _ in range(3)], axis=0
+    )
+    print(f"Sketches add {making / cached - 1:.0%} to the first extraction")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("sets", nargs="*", default=["ucf9", "jhmdb", "weizmann", "lips", "scale"])
+    parser.add_argument("sets", nargs="*", default=["ucf9", "jhmdb", "weizmann", "lips", "cost", "scale"])
     args = parser.parse_args()
     for name in args.sets:
         with tempfile.TemporaryDirectory() as scratch, single_threaded(), torch.no_grad():
-            if name == "scale":
-                at_scale(args.data, Path(scratch))
+            if other := {"cost": cost, "scale": at_scale}.get(name):
+                other(args.data, Path(scratch))
             else:
                 measure(args.data / name, Path(scratch))
 

@@ -131,7 +131,7 @@ def _agree(one: Sketch, other: Sketch, places: np.ndarray) -> bool:
     shared = shared[:: math.ceil(len(shared) / _COMPARED_FRAMES)]
     near = (places[shared] + np.array([[-1], [0], [1]])).clip(0, len(other.times_s) - 1)
     own, others = _levels(one.thumbnails[shared]), _levels(other.thumbnails[near])
-    others *= np.linalg.norm(own) / max(np.linalg.norm(others[1]), 1e-3)  # converters differ in their range
+    others *= np.linalg.norm(own) / (np.linalg.norm(others[1]) + 1e-3)  # converters differ in their range
     differences = own - others
     shift = _least(differences).mean(0)  # what resampling did to the scene
     if np.abs(shift).mean() > _MOST_SHIFT:

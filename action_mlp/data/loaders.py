@@ -89,7 +89,8 @@ class ClipLoaders(LightningDataModule):
             if not 0 <= share < 1:
                 raise InputError(f"{name} must be from 0 to under 1, got {share}")
         self.batch_size, self.shuffle, self.num_workers = batch_size, shuffle, num_workers
-        self.frames, self.frame_rate, self.size = frames, frame_rate, sides and (sides[0], sides[1])
+        self.frames, self.frame_rate = frames, frame_rate
+        self.size = None if sides is None else (sides[0], sides[1])
         self.transform, self.train_transform = transform, train_transform or transform
         self.val_fraction, self.test_fraction = val_fraction, test_fraction
         self.work = Work(cache=cache, seed=seed)

@@ -65,6 +65,7 @@ def _fill_shard(
     shard = [video for video in videos if video.path in paths]
     model.work.limit(workers)
     patient = distributed.new_group(timeout=_SLOWEST_SHARD)  # Lightning's own group gives up after 30 minutes
+    assert isinstance(patient, distributed.ProcessGroup)
     with reporting():
         extraction = model.extraction.to(fabric.device)
         filled = fill_cache(extraction, shard, model.work, fabric.device)
