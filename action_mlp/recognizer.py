@@ -56,6 +56,15 @@ class ActionRecognizer(nn.Module):
         timeline_settings: The window, smoothing and background class that :meth:`timeline` uses.
         trained_on: Hashes of the training clips' content, so that a test can tell them from new ones.
         work: The cache, workers and seed that :meth:`fit` uses. Not stored with the model.
+
+    Example:
+        >>> from action_mlp.data.synthetic import render_demo
+        >>> clips = render_demo(Path("clips"), actors=3)
+        >>> videos = sorted([*clips.glob("squat/*"), *clips.glob("wave/*")])
+        >>> model = ActionRecognizer.from_pipeline("fast", ["workers=1"])
+        >>> model = model.fit(videos[:-1], [video.parent.name for video in videos[:-1]])
+        >>> model.predict(videos[-1:])[0].label
+        'wave'
     """
 
     def __init__(

@@ -130,7 +130,18 @@ def module(name: str) -> None:
 
 PARTS = {part.__name__: part for part in (default, interfaces, frames, sizes, lengths, clips, ucf9)} | {
     name: partial(module, name)
-    for name in ("mds", "trajectories", "proposals", "chi2", "detectors", "timeline", "gpu", "scale")
+    for name in (
+        "mds",
+        "trajectories",
+        "proposals",
+        "chi2",
+        "detectors",
+        "timeline",
+        "scale",
+        "batches",
+        "calls",
+        "declining",
+    )
 }
 
 if __name__ == "__main__":

@@ -4,11 +4,29 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """A setting, data set, tensor or file cannot be used; the message says why."""
+    """A setting, data set, tensor or file cannot be used; the message says why.
+
+    Example:
+        >>> from action_mlp import ActionRecognizer
+        >>> try:
+        ...     ActionRecognizer.load("missing.safetensors")
+        ... except InputError as error:
+        ...     print(error)
+        missing.safetensors: no such model file
+    """
 
 
 class VideoError(InputError):
-    """A video cannot be read."""
+    """A video cannot be read.
+
+    Example:
+        >>> from action_mlp import read_video
+        >>> try:
+        ...     read_video("missing.mp4")
+        ... except VideoError as error:
+        ...     print(error.path)
+        missing.mp4
+    """
 
     def __init__(self, path: object, cause: str) -> None:
         super().__init__(path, cause)

@@ -10,7 +10,17 @@ from action_mlp.core.stage import Stage
 
 
 class Classifier(Stage):
-    """Turns encoded clips into one logit a class. The largest wins, then the lowest index."""
+    """Turns encoded clips into one logit a class. The largest wins, then the lowest index.
+
+    Example:
+        >>> import torch
+        >>> class NearestMean(Classifier):
+        ...     def fit(self, encoded, labels, *, groups=None, seed=0, workers=1):
+        ...         means = [encoded.dense()[labels == label].mean(0) for label in labels.unique()]
+        ...         self.register_buffer("means", torch.stack(means))
+        ...     def forward(self, encoded):
+        ...         return -torch.cdist(encoded.dense(), self.means)
+    """
 
     takes_signed: ClassVar[bool] = True  # whether components may be negative
     takes_per_class: ClassVar[bool] = False  # whether it honours the owners of blocks

@@ -11,7 +11,13 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class FeatureSet:
-    """Rows of one kind (points, tracks, proposals), in frame order. No rows is a valid result."""
+    """Rows of one kind (points, tracks, proposals), in frame order. No rows is a valid result.
+
+    Example:
+        >>> rows = FeatureSet(torch.tensor([0, 0, 3]), torch.zeros(3, 2), channels={"hog": torch.ones(3, 96)})
+        >>> len(rows[rows.frame == 0])
+        2
+    """
 
     frame: Tensor  # (N,) int32 index into the clip
     xy: Tensor  # (N, 2) pixels of the preprocessed frame, y down
@@ -76,7 +82,13 @@ class FeatureSet:
 
 @dataclass(frozen=True)
 class Tracks(FeatureSet):
-    """Rows that each follow a point through some frames. A row's ``frame`` is its last."""
+    """Rows that each follow a point through some frames. A row's ``frame`` is its last.
+
+    Example:
+        >>> path = torch.tensor([[[0.0, 0.0], [1.0, 0.0], [2.0, 0.0]]])
+        >>> Tracks(torch.tensor([2]), path.mean(1), columns={"path": path}).steps
+        2
+    """
 
     @property
     def path(self) -> Tensor:
@@ -90,7 +102,12 @@ class Tracks(FeatureSet):
 
 @dataclass(frozen=True)
 class ClipInfo:
-    """The frames that features were taken from."""
+    """The frames that features were taken from.
+
+    Example:
+        >>> ClipInfo(frame_count=50, fps=25.0, height=240, width=320).width
+        320
+    """
 
     frame_count: int  # after preprocessing, which drops frames of fast clips
     fps: float  # of the clip as it was given
@@ -100,7 +117,13 @@ class ClipInfo:
 
 @dataclass(frozen=True)
 class Features:
-    """One clip's named feature sets."""
+    """One clip's named feature sets.
+
+    Example:
+        >>> rows = FeatureSet(torch.tensor([0, 3]), torch.zeros(2, 2))
+        >>> len(Features({"points": rows}, ClipInfo(4, 25.0, 240, 320))["points"])
+        2
+    """
 
     sets: Mapping[str, FeatureSet]
     info: ClipInfo

@@ -13,6 +13,14 @@ class Stage(nn.Module):
     Keep each constructor argument, unchanged, in an attribute of the same name. Arguments are
     JSON values, stages, or lists of those. Keep whatever is learnt in buffers, registered when
     they are learnt. The cache and the model file rely on nothing else.
+
+    Example:
+        >>> class Scaled(Stage):
+        ...     def __init__(self, *, gain=2.0):
+        ...         super().__init__()
+        ...         self.gain = gain
+        >>> Scaled(gain=3.0).fresh()
+        Scaled(gain=3.0)
     """
 
     version: ClassVar[int] = 1  # raise it when the same settings start to give other results

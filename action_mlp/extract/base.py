@@ -17,7 +17,13 @@ NO_MOTION = "no usable motion"
 
 @dataclass(frozen=True)
 class Frames:
-    """A run of consecutive preprocessed frames of one clip."""
+    """A run of consecutive preprocessed frames of one clip.
+
+    Example:
+        >>> import torch
+        >>> [len(run) for run in Frames(torch.zeros(20, 3, 8, 8, dtype=torch.uint8)).runs()]
+        [16, 4]
+    """
 
     rgb: Tensor  # (T, 3, H, W) whole levels 0..255: uint8, or float to carry gradients
     fps: float = 25.0
@@ -44,6 +50,16 @@ class Extractor(Stage):
     What must be remembered between runs goes into the state that :meth:`step` returns, never into
     the stage, which therefore serves many clips at once. How a clip is cut into runs must not
     change the rows.
+
+    Example:
+        >>> import torch
+        >>> class Brightness(Extractor):
+        ...     name, role, channels = "brightness", "appearance", ("mean",)
+        ...     def step(self, frames, state):
+        ...         frame, means = frames.start + torch.arange(len(frames)), frames.grey.mean((1, 2))
+        ...         return FeatureSet(frame, torch.zeros(len(frame), 2), {"mean": means[:, None]}), None
+        >>> len(Brightness()(Frames(torch.zeros(20, 3, 8, 8, dtype=torch.uint8))))
+        20
     """
 
     name: ClassVar[str]  # of the feature set

@@ -36,7 +36,15 @@ class Extracted(NamedTuple):
 
 
 class Extraction(Stage):
-    """Preprocessing, and the extractors that share it."""
+    """Preprocessing, and the extractors that share it.
+
+    Example:
+        >>> from action_mlp.extract import StillPatches
+        >>> extraction = Extraction(preprocess=Preprocess(), extractors=[StillPatches()])
+        >>> clip = Clip(torch.zeros(10, 3, 48, 64, dtype=torch.uint8), fps=25)
+        >>> list(extraction([clip], torch.device("cpu"))[0].sets)
+        ['stills']
+    """
 
     def __init__(self, *, preprocess: Preprocess, extractors: Sequence[Extractor]) -> None:
         super().__init__()

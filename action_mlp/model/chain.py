@@ -25,7 +25,13 @@ _IMPOSSIBLE = -1e4  # the logit of a moving class for a motionless clip
 
 
 class Chain(nn.Module):
-    """The stages of a model. Whatever scores a clip, a window or a stream does so through this."""
+    """The stages of a model. Whatever scores a clip, a window or a stream does so through this.
+
+    Example:
+        >>> from action_mlp import ActionRecognizer
+        >>> [name for name, _ in ActionRecognizer.from_pipeline("fast").chain.named_children()]
+        ['extraction', 'encoder', 'classifier', 'decision']
+    """
 
     _anchor: Tensor
 

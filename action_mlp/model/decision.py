@@ -15,6 +15,10 @@ class Prediction:
     """A label with a score for each class; or no label, and the reason.
 
     A video that could not be scored has equal scores. One that was scored and then declined keeps its own.
+
+    Example:
+        >>> Prediction("wave", {"wave": 0.9, "walk": 0.1}).labels
+        ['wave']
     """
 
     label: Label | None
@@ -46,6 +50,11 @@ class Decision(Stage):
 
     Args:
         familiarity: Declines clips that are unlike the training clips. Without it, none is declined.
+
+    Example:
+        >>> import torch
+        >>> Decision()(torch.zeros(1, 2), calibrated=True)
+        tensor([[0.5000, 0.5000]])
     """
 
     still: Tensor | None  # (classes,) those that a motionless clip may be of, if there are any

@@ -32,6 +32,12 @@ class Familiarity(Stage):
         kept: Descriptors that are kept of each class.
         rows: Descriptors that are taken from a clip.
         dimensions: Principal axes that they keep.
+
+    Example:
+        >>> from action_mlp import ActionRecognizer
+        >>> wary = ActionRecognizer.from_pipeline("fast", ["decision.familiarity.declined=0.1"])
+        >>> wary.chain.decision.familiarity.declined
+        0.1
     """
 
     centre: Tensor  # (D,)

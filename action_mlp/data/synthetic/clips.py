@@ -33,6 +33,10 @@ def render_demo(folder: Path, *, seed: int = 0, actors: int = 6) -> Path:
     """Render ``<folder>/<class>/personNN_<class>.mp4`` and return ``folder``.
 
     The folder appears only when it is complete. One that already holds anything is returned as it is.
+
+    Example:
+        >>> len(list(render_demo(Path("clips"), actors=1).glob("*/*.mp4")))
+        5
     """
     require_positive(actors=actors)
     require_not_negative(seed=seed)
