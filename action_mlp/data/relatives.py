@@ -73,9 +73,8 @@ def groups_for_fit(
 ) -> list[int]:
     """The groups by which a fit divides these videos: those given or else found, with copies together."""
     files: dict[object, Path] = {}
-    numbers = {
-        group: f"{number:09}" for number, group in enumerate(sorted(set(groups or ())))
-    }  # they sort alike
+    # Names of padded numbers keep the order that was given.
+    numbers = {group: f"{number:09}" for number, group in enumerate(sorted(set(groups or ())))}
     clips = []
     for i, video in enumerate(sketches.videos):
         path = files.setdefault(video.path if isinstance(video, Segment) else i, Path(f"{i:09}"))
