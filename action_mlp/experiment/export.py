@@ -73,7 +73,8 @@ def export(model: ActionRecognizer, clips: Sequence[LabelledClip], folder: Path,
     readable, source = [i for i in range(len(clips)) if i not in filled.broken], filled.source
     if not readable:
         raise InputError("none of the videos could be read")
-    warn_of([videos[i] for i in readable], [clip.problem for clip in source.clips])
+    problems = [model.chain.obstacle(clip.problem) for clip in source.clips]
+    warn_of([videos[i] for i in readable], problems)
     if encoded:
         source = model.encodable(source)
     for old in (folder / INDEX, *(folder / ARRAYS).glob(f"{'[0-9]' * _DIGITS}.npz")):
@@ -82,8 +83,8 @@ def export(model: ActionRecognizer, clips: Sequence[LabelledClip], folder: Path,
     def write(at: int) -> dict[str, Any]:
         clip = source.clips[at]
         step = model.extraction.preprocess.frame_step(clip.info.fps)
-        row = {**asdict(clip.info), "frame_step": step, "note": clip.problem}
-        if encoded and clip.problem:
+        row = {**asdict(clip.info), "frame_step": step, "note": problems[at]}
+        if encoded and problems[at]:
             return row
         features, name = source[at], f"{ARRAYS}/{readable[at]:0{_DIGITS}}.npz"
         tensors = _vectors(model, features) if encoded else _descriptors(features)

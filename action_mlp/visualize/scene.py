@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from action_mlp.core.clips import Label
 from action_mlp.core.features import Features
 from action_mlp.extract.base import Frames
 from action_mlp.io.inputs import Video
@@ -20,20 +21,23 @@ class Scene:
     features: Features  # with the annotators' sets, unless there is a problem
     predicted: int | None  # index into model.classes
     problem: str | None
+    labels: Sequence[Label] = ()
 
     @staticmethod
     def of(model: ActionRecognizer, video: Video) -> "Scene":
         features = model.extract(video)
-        if problem := model.extraction.problem(features):
+        if problem := model.chain.obstacle(model.extraction.problem(features)):
             return Scene(model, features, None, problem)
         (features,) = model.chain.annotated([features])
-        return Scene(model, features, int(model.chain([features]).argmax()), None)
+        scored = model.chain.score([features])
+        (prediction,) = model.chain.decision.predictions(scored, model.classes)
+        return Scene(model, features, int(scored.scores.argmax()), None, prediction.labels)
 
     @property
     def verdict(self) -> str:
-        if self.predicted is None:
-            return f"No prediction: {self.problem}"
-        return f"Predicted: {self.model.classes[self.predicted]}"
+        if not self.labels:
+            return f"No prediction: {self.problem or 'no class reaches its threshold'}"
+        return f"Predicted: {', '.join(map(str, self.labels))}"
 
     def per_frame(self, frame: Tensor, weights: Tensor | None = None) -> Tensor:
         """``(frames,)`` sums of the rows' weights, for a :class:`Strip`; or their counts."""

@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from action_mlp import ActionRecognizer
+from action_mlp import ActionRecognizer, Clip
+from action_mlp.visualize.scene import Scene
 from tests import tiny
 from tests.timeline import panels
 
@@ -25,6 +26,7 @@ def test_still_classes_are_told_by_appearance_in_clips_and_timelines(tmp_path, c
 
     assert "Cannot use" not in caplog.text
     assert labels_of(model, "down", "idle", "lit") == ["down", "idle", "lit"]
+    assert Scene.of(model, Clip(panels.frames(7, (2, "lit")), panels.FPS)).verdict == "Predicted: lit"
     assert model([panels.frames(7, (2, "idle"))])[0, 0] == 0  # what does not move is of no moving class
     assert panels.found(model, panels.frames(7, (4, "idle"), (3, "down"), (4, "idle"))) == [
         ("idle", 0, 4),
