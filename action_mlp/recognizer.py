@@ -23,6 +23,7 @@ from action_mlp.core.clips import Clip, Label, Segment
 from action_mlp.core.features import Features
 from action_mlp.encode.base import Encoder
 from action_mlp.extract.extraction import Extraction
+from action_mlp.extract.time_scale import choose_time_scale, in_context
 from action_mlp.io.clock import Clock
 from action_mlp.io.inputs import Rates, Video, as_videos
 from action_mlp.io.live import live_pictures
@@ -158,6 +159,8 @@ class ActionRecognizer(nn.Module):
         sets = _label_sets(checked, labels)
         TimelineSettings(background=background).require_known_background([one for own in sets for one in own])
         groups = None if groups is None else _one_for_each(checked, groups, "groups")
+        if choose_time_scale(self.extraction, checked):
+            self.classes = []  # what was learnt at another scale no longer holds
         filled = fill_cache(self.extraction, checked, self.work, self.device)
         numbers = groups_for_fit(filled.sketches, sets, groups, self.work.workers)
         readable = [i for i in range(len(checked)) if i not in filled.broken]
@@ -385,7 +388,7 @@ class ActionRecognizer(nn.Module):
 
     def _extract(self, videos: Sequence[Segment | Clip]) -> list[Features | VideoError]:
         with torch.autocast(self.device.type, enabled=False):
-            return self.extraction(videos, self.device)
+            return self.extraction([in_context(self.extraction, video) for video in videos], self.device)
 
     def _in_batches(
         self,

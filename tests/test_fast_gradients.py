@@ -21,7 +21,7 @@ def frames(pan=0):
     return (clip + 2 + torch.rand(clip.shape, dtype=torch.float64)) / 260
 
 
-@pytest.mark.parametrize("pan", [0])
+@pytest.mark.parametrize("pan", [0, 1])
 def test_the_gradient_at_the_pixels_is_true(model, pan):
     exact, clip = copy.deepcopy(model).double(), frames(pan)
     ways = torch.randn(2, *clip.shape, dtype=torch.float64)

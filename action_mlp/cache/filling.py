@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ from action_mlp.core.features import Features
 from action_mlp.extract.backdrop import Backdrop
 from action_mlp.extract.extraction import Extraction
 from action_mlp.extract.runs import ENDS_EARLY
+from action_mlp.extract.time_scale import with_context
 from action_mlp.io.video import given_rate, say_assumed_rates
 from action_mlp.model.fingerprint import digest, file_digest, stage_digest, tensors_digest
 
@@ -184,8 +186,11 @@ def _extract(
     ]
     names = sorted({name for spans in missing for lacking in spans.values() for name in lacking})
     with torch.no_grad(), host_threads(threads), ExitStack() as drawings:
-        recordings = []
-        for job, spans in zip(jobs, map(list, missing), strict=True):
+        recordings, asked = [], defaultdict(list)
+        for i, (job, given) in enumerate(zip(jobs, map(list, missing), strict=True)):
+            spans = with_context(extraction, job.recording, given)
+            for span, own in zip(spans, given, strict=True):
+                asked[i, span].append(own)
             used = extraction.preprocess.pieces(job.recording, spans)
             recordings.append(
                 (drawings.enter_context(sketching(cache, job.subject, job.recording, used)), spans)
@@ -194,8 +199,9 @@ def _extract(
             if isinstance(made, VideoError):
                 causes[i] = made.cause
                 continue
-            for name, key in missing[i].pop(span).items():
-                outcome.written_bytes += cache.write_set(key, made[name], made.info)
+            for own in asked[i, span]:
+                for name, key in missing[i].pop(own).items():
+                    outcome.written_bytes += cache.write_set(key, made[name], made.info)
     for i, job in enumerate(jobs):
         for identity, keys in job.keys.items():
             if identity[1] in missing[i]:

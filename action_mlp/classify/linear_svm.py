@@ -21,7 +21,7 @@ from action_mlp.ops.learning.least_squares import balance, least_squares_svm
 log = logging.getLogger(__name__)
 
 _LOWER_WEIGHTS = (0.5, 0.25, 0.1)  # than 1, to try for each term
-_CHANCE = 1.0  # a weight must gain this much log likelihood, over all clips, to be believed
+_CHANCE = 1.0  # log likelihood, over all clips, that a lower weight must gain, unless it is the scene's
 
 
 class _Solved(NamedTuple):
@@ -161,7 +161,7 @@ class LinearSVM(Classifier):
             trials = weights.repeat(len(_LOWER_WEIGHTS), 1)
             trials[:, at] = weights.new_tensor(_LOWER_WEIGHTS)
             losses = [held_out_loss(held_out @ trial / trial.sum(), labels) for trial in trials]
-            if len(labels) * (best - min(losses)) > _CHANCE:
+            if len(labels) * (best - min(losses)) > _CHANCE * (terms[at] not in self.scene[:1]):
                 weights, best = trials[losses.index(min(losses))], min(losses)
         return weights
 

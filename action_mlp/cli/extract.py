@@ -25,7 +25,9 @@ def add_to(commands: Commands) -> None:
 
 def _run(args: Namespace) -> None:
     from action_mlp.config.builder import build, compose_config
+    from action_mlp.data.clips import examples
     from action_mlp.experiment.export import clips_of, export, require_room
+    from action_mlp.extract.time_scale import choose_time_scale
     from action_mlp.recognizer import ActionRecognizer
 
     require_room(args.out, overwrite=args.overwrite)
@@ -40,4 +42,6 @@ def _run(args: Namespace) -> None:
     if args.model:
         model = ActionRecognizer.load(args.model, trusted_modules=args.trust).to(configured.device)
         model.work = configured.work
-    export(model, clips_of(build(config.data)), args.out, encoded=bool(args.model))
+    clips = clips_of(build(config.data))
+    choose_time_scale(model.extraction, examples(clips))  # as training would; a stored model keeps its own
+    export(model, clips, args.out, encoded=bool(args.model))

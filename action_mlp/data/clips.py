@@ -34,3 +34,8 @@ class Fold:
     name: str
     train: Sequence[int]
     test: Sequence[int]
+
+
+def examples(clips: Sequence[LabelledClip]) -> list[Segment]:
+    """The videos that somebody labelled, and that may be trained on."""
+    return [clip.video for clip in clips if not clip.test and not clip.gap]

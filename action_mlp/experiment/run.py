@@ -12,7 +12,7 @@ from action_mlp._util.timing import Stopwatch
 from action_mlp.cache.filling import Filled, fill_cache
 from action_mlp.cache.source import FeatureSource, LabelledSource
 from action_mlp.cache.targets import still_classes, training_problems, warn_of
-from action_mlp.data.clips import Fold, LabelledClip
+from action_mlp.data.clips import Fold, LabelledClip, examples
 from action_mlp.data.fold_module import FoldDataModule, labelled_source
 from action_mlp.data.groups import lacking_groups
 from action_mlp.data.modules import ClipDataModule
@@ -26,6 +26,7 @@ from action_mlp.experiment.scene_only import SceneOnly
 from action_mlp.experiment.tested_timelines import TestedTimeline
 from action_mlp.experiment.timeline_folds import TimelineFolds, has_intervals
 from action_mlp.experiment.trained import Trained
+from action_mlp.extract.time_scale import choose_time_scale
 from action_mlp.model.fingerprint import digest, recipe_digest
 from action_mlp.recognizer import ActionRecognizer
 
@@ -76,6 +77,7 @@ def run_experiment(
     refitted = sum(not clip.test for clip in given) * refit
     model.chain.require_room(max([refitted, *(len(fold.train) for fold in planned)]))
     with stopwatch.timing("extract"):
+        choose_time_scale(model.extraction, examples(data.clips))
         by_ranks = (ranks or Ranks()).fill(model, [clip.video for clip in given])
     if by_ranks is None:
         return None

@@ -72,6 +72,8 @@ def _extract_shared(jobs: list[DictConfig]) -> None:
     """Extraction that only one job needs is left to that job."""
     from action_mlp.cache.filling import fill_cache
     from action_mlp.config.builder import build_data, find_own_modules, plain
+    from action_mlp.data.clips import examples
+    from action_mlp.extract.time_scale import choose_time_scale
     from action_mlp.model.fingerprint import digest
     from action_mlp.recognizer import ActionRecognizer
 
@@ -85,5 +87,6 @@ def _extract_shared(jobs: list[DictConfig]) -> None:
             model = ActionRecognizer.from_config(job)
             data = build_data(job, model.work)
             data.setup()
+            choose_time_scale(model.extraction, examples(data.clips))
             videos, work = [clip.video for clip in data.clips], model.work
             _in_use.append(fill_cache(model.extraction, videos, work, model.device))

@@ -15,6 +15,8 @@ from action_mlp.io.regions import slices_of
 from action_mlp.io.video import frame_times, pieces_of
 from action_mlp.ops.image.levels import resize, round_levels
 
+USUAL_FPS = 12.5
+
 
 class Preprocess(Stage):
     """Brings frames to about ``area_px`` pixels, keeping their shape, and to whole levels 0..255.
@@ -22,7 +24,8 @@ class Preprocess(Stage):
     Args:
         enlarge: Resize smaller frames too, so that settings in pixels mean the same for all clips.
         crop: First keep only ``[left, top, right, bottom]``, given as shares of the frame's sides.
-        fps: Faster clips keep every so-manyth frame, to come as near to this rate as they can.
+        fps: Faster clips keep every so-manyth frame, to come as near to this rate as they can. With ``None``,
+            fitting chooses: 12.5, or more for brief clips.
         max_frames: A longer clip keeps the features of about so many frames, which bounds memory.
 
     Example:
@@ -38,10 +41,11 @@ class Preprocess(Stage):
         area_px: int = 76_800,
         enlarge: bool = True,
         crop: Sequence[float] | None = None,
-        fps: float = 30.0,
+        fps: float | None = 30.0,
         max_frames: int = 2048,
     ) -> None:
         super().__init__()
+        self.chooses_fps, fps = fps is None, USUAL_FPS if fps is None else fps
         require_positive(area_px=area_px, fps=fps, max_frames=max_frames)
         if crop is not None and not _is_box(crop):
             raise InputError(f"crop must be [left, top, right, bottom], each from 0 to 1; got {crop!r}")

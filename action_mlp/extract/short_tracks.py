@@ -115,9 +115,8 @@ class ShortTracks(Extractor):
         borrow: bool = False,
     ) -> None:
         super().__init__()
-        self.chooses_length = length is None
-        if length is None:
-            length = USUAL_LENGTH if stretch >= USUAL_LENGTH else BRIEF_LENGTH
+        self.usual_length = USUAL_LENGTH if stretch >= USUAL_LENGTH else BRIEF_LENGTH
+        self.chooses_length, length = length is None, self.usual_length if length is None else length
         require_positive(area_px=area_px, length=length, points=points)
         require_not_negative(margin=margin, height_weight=height_weight, place_weight=place_weight)
         if length % TIME_CELLS or stretch < length:
@@ -157,6 +156,7 @@ class ShortTracks(Extractor):
         return self.flow.differentiable
 
     def frames_wanted(self, count: int) -> int:
+        """How many frames in use an interval of ``count`` should be lengthened to."""
         with_ends = min(count + 2 * -(-self.length // 2), self.stretch + 1) if self.borrow else 0
         return max(count, with_ends, self.length + 1)
 
@@ -247,18 +247,16 @@ class ShortTracks(Extractor):
         made = self._alive([stretches[s] for s in moving], weights, path, channels)
         return [made.pop(0) if moves[s] else None for s in range(len(stretches))]
 
-    def _pools(self, grey: Tensor, flow: Tensor, speeds: Tensor) -> Tensor:
+    def _pools(self, grey: Tensor, flow: Tensor, speeds: Tensor) -> list[Tensor]:
         """``(S, T, h, w, D)``: the histograms of each square."""
         step = 2 if self.moving_hog else 1
-        parts = cell_histograms(grey[:, :-1], flow, cell=POOL, pool=POOL, flow_step=2, image_step=step)
-        pools = torch.cat(list(parts), dim=1)
-        if self.outline:
-            pools = torch.cat([pools, outline_pools(grey)], dim=-1)
+        parts = list(cell_histograms(grey[:, :-1], flow, cell=POOL, pool=POOL, flow_step=2, image_step=step))
+        pools = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
         if self.moving_hog:
             pools[..., :SLOTS] *= (speeds / full_motion(speeds).mean(1, keepdim=True)).clamp(max=1)[..., None]
-        return pools
+        return [pools, outline_pools(grey).contiguous()] if self.outline else [pools]
 
-    def _described(self, pools: Tensor, path: Tensor, steps: Tensor) -> dict[str, Tensor]:
+    def _described(self, pools: list[Tensor], path: Tensor, steps: Tensor) -> dict[str, Tensor]:
         """Descriptors by stretch, first frame and point."""
         cells = [side // (2 * POOL) for side in self.patch_px]
         channels = {"shape": step_shape(steps), **tube_histograms(pools, path, cells)}
@@ -267,7 +265,7 @@ class ShortTracks(Extractor):
             if name != "hof" or self.mirror_hof:
                 channels[name] = torch.where(leftward, mirrored(name, channels[name]), channels[name])
         centres = path.mean(-2)
-        tail = [centres[..., 1:] * (self.height_weight / (POOL * pools.shape[2]))]
+        tail = [centres[..., 1:] * (self.height_weight / (POOL * pools[0].shape[2]))]
         if self.place_weight:
             tail.append(self.place_weight * place_among(centres / self.area_px**0.5))
         return {name: torch.cat([values, *tail], dim=-1) for name, values in channels.items()}

@@ -5,3 +5,4 @@ components: 128
 dimensions: 40
 samples: 30000  # a channel
 iterations: 8
+time_weight: 1.2  # of how early or late a track comes in a short clip

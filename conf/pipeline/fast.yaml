@@ -1,7 +1,7 @@
 # @package _global_
 # The default: short tracks and a few still frames, as Fisher vectors. See docs/fast.md.
 defaults:
-  - /flow: quick_dis
+  - /flow: sharp_dis
   - /codebook: kmeans
   - /encoder: fisher
   - /classifier: linear
@@ -12,7 +12,7 @@ preprocess:
   area_px: 518400  # 960x540: the detail that the zoom can draw on
   enlarge: false
   crop: null       # [left, top, right, bottom], as shares of the frame's sides
-  fps: 12.5        # faster clips drop frames to come near it
+  fps: null        # faster clips drop frames to come near it; null is 12.5, or more for brief clips
   max_frames: 512  # longer clips keep the features of evenly spaced stretches
 
 tracks:
@@ -20,19 +20,25 @@ tracks:
   flow: ${flow}
   area_px: 19200  # the working size, 160x120; time grows in proportion
   stretch: 12     # steps that share one zoom
-  length: 6       # steps of a track
+  length: null    # steps of a track; null is 6, or 3 for brief clips
   points: 64      # tracks that start on a frame
   patch_px: [16, 32]
   max_zoom: 6.0   # 1 always shows the whole frame
-  margin: 0.25
-  height_weight: 1.5
+  margin: 0.15
+  height_weight: 1.8
+  place_weight: 0.4
+  ignore_disturbances: true  # light, noise, the camera's own move and burnt-in clocks are no motion
   remove_camera_motion: true
   mirror: true
+  mirror_hof: true
+  moving_hog: true
+  outline: true
+  borrow: true    # intervals shorter than a stretch take a few frames from around them
 
 stills:
   _target_: action_mlp.extract.stills.StillPatches
   interval_s: 1.5
-  area_px: 38400
+  area_px: 25600
   scales: 3
   stride: 2
   height_weight: 1.0

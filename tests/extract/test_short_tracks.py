@@ -91,7 +91,7 @@ def test_a_tube_is_the_histogram_of_the_cells_around_its_path():
     pools = torch.cat(list(cell_histograms(grey, flow, cell=4, pool=4)))
     path = torch.tensor([[12.0, 8], [20, 16], [39, 31], [0, 0]])
 
-    found = tube_histograms(pools[None], path[None, None, None], [2])["hof"].view(3, 36)
+    found = tube_histograms([pools[None]], path[None, None, None], [2])["hof"].view(3, 36)
 
     for t, (x, y) in enumerate([(1, 0), (3, 2), (6, 4)]):  # the last is shifted to stay inside
         cells = (
@@ -104,7 +104,7 @@ def test_a_tube_is_the_histogram_of_the_cells_around_its_path():
 def test_mirrored_descriptors_are_those_of_the_mirrored_video(channel):
     def described(grey, flow):
         pools = torch.cat(list(cell_histograms(grey, flow, cell=4, pool=4)))
-        return tube_histograms(pools[None], torch.full((1, 1, 1, 4, 2), 8.0), [2])[channel]
+        return tube_histograms([pools[None]], torch.full((1, 1, 1, 4, 2), 8.0), [2])[channel]
 
     grey, flow = torch.rand(3, 16, 16) * 255, torch.randn(3, 2, 16, 16)
 

@@ -6,14 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from action_mlp.ops.descriptors.orientation import (
-    BINS,
-    CHANNEL_BINS,
-    SLOTS,
-    TIME_CELLS,
-    gradient_pools,
-    window_sums,
-)
+from action_mlp.ops.descriptors.orientation import BINS, CHANNEL_BINS, SLOTS, TIME_CELLS, gradient_pools
 from action_mlp.ops.image.levels import halved
 from action_mlp.ops.image.planes import constant
 from action_mlp.ops.image.soft import flow_speed, safe_sqrt
@@ -116,11 +109,11 @@ def follow(points: Tensor, flow: Tensor, own_flow: Tensor, length: int) -> tuple
     return torch.stack(path, dim=2).permute(0, 1, 4, 2, 3), torch.stack(steps, dim=2).permute(0, 1, 4, 2, 3)
 
 
-def tube_histograms(pools: Tensor, path: Tensor, cells: Sequence[int]) -> dict[str, Tensor]:
-    """HOG, HOF and MBH of the 2x2 cells around each path, in each third of its length.
+def tube_histograms(pools: Sequence[Tensor], path: Tensor, cells: Sequence[int]) -> dict[str, Tensor]:
+    """The histograms of the 2x2 cells around each path, in each third of its length.
 
     Args:
-        pools: ``(S, T, h, w, D)`` from ``cell_histograms`` with cells of one pool, and then any outline's.
+        pools: ``(S, T, h, w, D)`` from ``cell_histograms`` with cells of one pool, and perhaps the outline's.
         path: ``(S, F, N, length + 1, 2)`` from :func:`follow`.
         cells: The sides of the cells in pools, which the ``N`` tracks take in turn.
 
@@ -128,27 +121,24 @@ def tube_histograms(pools: Tensor, path: Tensor, cells: Sequence[int]) -> dict[s
         By channel ``(S, F, N, 3 * 4 * bins)``: square roots of shares, by time cell, y, x and bin.
     """
     stretches, starts, count, length = *path.shape[:3], path.shape[3] - 1
+    frames, height, width = pools[0].shape[1:4]
     s, first, t = (torch.arange(n, device=path.device) for n in (stretches, starts, length))
-    frame = s[:, None, None, None] * pools.shape[1] + first[:, None, None] + t
-    depth = pools.shape[-1]
-    tubes = pools.new_empty(stretches, starts, count, TIME_CELLS, 4, depth)
+    frame = s[:, None, None, None] * frames + first[:, None, None] + t
+    tubes = [table.new_empty(stretches, starts, count, TIME_CELLS, 4, table.shape[-1]) for table in pools]
     for turn, cell in enumerate(cells):
-        sums = window_sums(window_sums(pools, 2, cell), 3, cell)
-        height, width = sums.shape[2:4]
         x, y = (path[:, :, turn :: len(cells), :-1] / POOL - cell).round().long().clamp(min=0).unbind(-1)
-        corner = (frame * height + y.clamp(max=height - 1 - cell)) * width + x.clamp(max=width - 1 - cell)
-        rows = (
-            corner.unflatten(-1, (TIME_CELLS, 1, -1))
-            + cell * constant([0, 1, width, width + 1], corner)[:, None]
-        )
-        means = F.embedding_bag(rows.flatten(0, -2), sums.reshape(-1, depth), mode="sum")
-        tubes[:, :, turn :: len(cells)] = means.view(*rows.shape[:-1], depth) / (
-            (cell * POOL) ** 2 * rows.shape[-1]
-        )
-    channels = zip(HISTOGRAM_BINS.items(), tubes.split(SLOTS, dim=-1), strict=False)
+        corner = (frame * height + y.clamp(max=height - 2 * cell)) * width + x.clamp(max=width - 2 * cell)
+        square = [down * width + across for down in range(cell) for across in range(cell)]
+        offsets = constant([cell * at + pool for at in (0, 1, width, width + 1) for pool in square], corner)
+        rows = corner.unflatten(-1, (TIME_CELLS, 1, -1, 1)) + offsets.view(4, 1, -1)
+        for tube, table in zip(tubes, pools, strict=True):
+            sums = F.embedding_bag(rows.flatten(-2).flatten(0, -2), table.flatten(0, 3), mode="sum")
+            area = (cell * POOL) ** 2 * rows.shape[-2]
+            tube[:, :, turn :: len(cells)] = sums.view(*rows.shape[:-2], table.shape[-1]) / area
+    slots = [part for tube in tubes for part in tube.split(SLOTS, dim=-1)]
     return {
-        name: root_shares(slots[..., :bins].flatten(-2) + BIN_FLOOR).flatten(-2)
-        for (name, bins), slots in channels
+        name: root_shares((part[..., :bins] + BIN_FLOOR).flatten(-2)).flatten(-2)
+        for (name, bins), part in zip(HISTOGRAM_BINS.items(), slots, strict=False)
     }
 
 
