@@ -1,6 +1,7 @@
 """A linear SVM that weighs its terms, and calibrates itself, on held-out groups of its training clips."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,7 +22,7 @@ from action_mlp.ops.learning.least_squares import balance, least_squares_svm
 log = logging.getLogger(__name__)
 
 _LOWER_WEIGHTS = (0.5, 0.25, 0.1)  # than 1, to try for each term
-_CHANCE = 1.0  # log likelihood, over all clips, that a lower weight must gain, unless it is the scene's
+_CHANCE = 1.0  # a weight must gain this much log likelihood, over all clips, to be believed
 
 
 class _Solved(NamedTuple):
@@ -156,13 +157,23 @@ class LinearSVM(Classifier):
         """Lower each free term's weight in turn, if its ``(N, classes, terms)`` scores speak for that."""
         fixed = self.weights or {}
         weights = held_out.new_tensor([fixed.get(term, 1.0) for term in terms])
-        best = held_out_loss(held_out @ weights / weights.sum(), labels)
+        best, guessing = (
+            held_out_loss(held_out @ weights / weights.sum(), labels),
+            math.log(held_out.shape[1]),
+        )
         for at in (at for at, term in enumerate(terms) if term not in fixed and len(terms) > 1):
             trials = weights.repeat(len(_LOWER_WEIGHTS), 1)
             trials[:, at] = weights.new_tensor(_LOWER_WEIGHTS)
             losses = [held_out_loss(held_out @ trial / trial.sum(), labels) for trial in trials]
-            if len(labels) * (best - min(losses)) > _CHANCE * (terms[at] not in self.scene[:1]):
-                weights, best = trials[losses.index(min(losses))], min(losses)
+            least, pick = min(best, *losses), None
+            if terms[at] in self.scene[:1] and len(labels) * (guessing - losses[-1]) > _CHANCE:
+                # The rest has something to say, so the scene gets the least weight that does no clear harm.
+                harmless = [i for i, loss in enumerate(losses) if len(labels) * (loss - least) < _CHANCE / 2]
+                pick = max(harmless, default=None)
+            elif len(labels) * (best - least) > _CHANCE:
+                pick = losses.index(least)
+            if pick is not None:
+                weights, best = trials[pick], losses[pick]
         return weights
 
     def _check(self, blocks: Sequence[Block], labels: Tensor) -> None:

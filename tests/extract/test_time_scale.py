@@ -30,9 +30,7 @@ def scale_of(model):
 )
 def test_the_scale_suits_the_durations_and_a_users_setting_wins(counts, fps, overrides, expected):
     model = tiny.unfitted("fast", *overrides)
-    choose_time_scale(
-        model.extraction, [Clip(torch.zeros(4, 3, 1, 1), 100)]
-    )  # an earlier fit leaves no trace
+    choose_time_scale(model.extraction, [Clip(torch.zeros(4, 3, 1, 1), 100)])  # as by an earlier fit
 
     choose_time_scale(model.extraction, [Clip(torch.zeros(count, 3, 1, 1), fps) for count in counts])
 
