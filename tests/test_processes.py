@@ -51,7 +51,7 @@ def test_a_worker_extracts_alike_and_loads_no_training_libraries(tmp_path, mds_m
     assert list(filter(None, results)) == [(extract()[0], set())]
 
 
-def test_a_worker_that_loky_replaces_carries_on():
+def test_a_worker_that_loky_replaces_carries_on_quietly(recwarn):
     def work(grow):
         from joblib.externals.loky import process_executor
 
@@ -67,6 +67,7 @@ def test_a_worker_that_loky_replaces_carries_on():
         worker.stop()
 
     assert first != second
+    assert not recwarn
 
 
 def test_workers_end_when_their_parent_is_killed():

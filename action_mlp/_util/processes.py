@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -88,6 +89,7 @@ class Worker:
     """
 
     def __init__(self, work: Callable[[Any], Any]) -> None:
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")  # when it is replaced
         self.pool = ProcessPoolExecutor(1, initializer=_start, initargs=(os.getpid(), work), env=_ONE_THREAD)
 
     def ready(self) -> Callable[[Any], Any]:
