@@ -15,7 +15,7 @@ from action_mlp.config.pipelines import advice_on
 log = logging.getLogger(__name__)
 
 _BUILT = ("extraction", "encoder", "classifier", "decision", "data", "protocol", "logger")
-_OF_THE_RUN = ("out", "overwrite", "refit", "share_codebook", "seed", "fold")
+_OF_THE_RUN = ("out", "overwrite", "refit", "share_codebook", "timelines", "seed", "fold")
 # These change no score.
 PLACING = ("cache", "workers", "batch_size", "device", "devices", "nodes", "job_cpus")
 

@@ -19,7 +19,7 @@ from action_mlp.recognizer import ActionRecognizer
 from action_mlp.timeline.bands import Bout
 from action_mlp.timeline.bouts import BoutFinder
 from action_mlp.timeline.labelling import segments_of
-from action_mlp.timeline.learning import for_training
+from action_mlp.timeline.learning import settings_for
 from action_mlp.timeline.metrics import mask_of, spans_of
 from action_mlp.timeline.recordings import cache_recordings
 from action_mlp.timeline.training import UNKNOWN, LabelledRecording, train_timeline
@@ -58,13 +58,23 @@ class TimelineFolds:
     def fit(self, side: Collection[Segment]) -> None:
         """Give the model, which was just fitted on these clips, its trained timeline."""
         model, videos = self.model, self._recordings_of(side)
-        untrained, model.timeline_settings = model.timeline_settings, for_training(model.timeline_settings)
-        labelled = [
-            LabelledRecording(self.recordings[v], self._choices(v, side), self.groups[v]) for v in videos
+        bouts = [
+            (bout.label, (bout.stop - bout.start) / self.recordings[video].clock.rate)
+            for video in videos
+            for bout in self._truth(video, side)
+            if bout.stop and bout.label in model.classes
         ]
-        model.chain.timeline = train_timeline(model.chain, model.timeline_settings, labelled, model.work)
-        if model.chain.timeline is None:
-            model.timeline_settings = untrained
+        if not bouts:
+            return
+        settings = settings_for(bouts, model.timeline_settings.background, trained=True)
+        labelled = [
+            LabelledRecording(
+                self.recordings[video], self._choices(video, side, settings.window_s), self.groups[video]
+            )
+            for video in videos
+        ]
+        if timeline := train_timeline(model.chain, settings, labelled, model.work):
+            model.chain.timeline, model.timeline_settings = timeline, settings
         model.trained_on = sorted({*model.trained_on, *marks_of(videos)})
 
     def test(self, side: Collection[Segment], fold: str) -> list[TestedTimeline]:
@@ -79,18 +89,20 @@ class TimelineFolds:
                 )
                 bouts = [bout for features in items for bout in finder.add(features)] + finder.close()
                 found += [replace(b, start=origin + b.start, stop=origin + b.stop) for b in bouts if b.stop]
-            actions = (c for c in self.clips[video] if c.video in side and c.label != self.background)
-            truth = [Bout(clip.label, *_used(clip.video, clock), 1.0) for clip in actions]
             scored = [
                 Bout("", start, stop, 1.0) for start, stop in spans_of(self._known(video, side)).tolist()
             ]
-            sides = (segments_of(bouts, clock) for bouts in (truth, found, scored))
+            sides = (segments_of(bouts, clock) for bouts in (self._truth(video, side), found, scored))
             return TestedTimeline(str(video.path), fold, clock.seconds(len(clock)), *sides)
 
         return map_threads(tested, self._recordings_of(side), model.work.workers)
 
     def _recordings_of(self, side: Collection[Segment]) -> list[Segment]:
         return [video for video in self.recordings if any(clip.video in side for clip in self.clips[video])]
+
+    def _truth(self, video: Segment, side: Collection[Segment]) -> list[Bout]:
+        actions = (clip for clip in self.clips[video] if clip.video in side and clip.label != self.background)
+        return [Bout(clip.label, *_used(clip.video, self.recordings[video].clock), 1.0) for clip in actions]
 
     def _known(self, video: Segment, side: Collection[Segment]) -> np.ndarray:
         """The used frames whose labels this side has. If it shares a recording, they end with its clips."""
@@ -101,27 +113,21 @@ class TimelineFolds:
         first, last = np.flatnonzero(own)[[0, -1]]
         return (own | _mask(self.reviewed[video], clock) & mask_of([(first, last)], len(clock))) & ~foreign
 
-    def _choices(self, video: Segment, side: Collection[Segment]) -> np.ndarray:
+    def _choices(self, video: Segment, side: Collection[Segment], window_s: float) -> np.ndarray:
         """As :class:`LabelledRecording` holds them. No labelled window reaches the other side's clips."""
         model, clock = self.model, self.recordings[video].clock
         several, places = model.chain.several, {label: i for i, label in enumerate(model.classes)}
         choices = (
             np.ones((len(clock), len(places)), int) if several else np.full((len(clock), 1), len(places))
         )
-        spans = [
-            (_used(clip.video, clock), clip.label)
-            for clip in self.clips[video]
-            if clip.label != self.background
-        ]
-        for (start, stop), label in sorted(
-            spans, key=lambda span: span[0][0] - span[0][1]
-        ):  # the briefer wins
+        for bout in sorted(self._truth(video, side), key=lambda bout: bout.start - (bout.stop or 0)):
+            label, start, stop = bout.label, bout.start, bout.stop  # the briefer comes later, and so wins
             if not several:
                 choices[start:stop] = places.get(label, UNKNOWN)
             elif label in places:
                 choices[start:stop, places[label]] = 0
         foreign = _mask((clip.video for clip in self.clips[video] if clip.video not in side), clock)
-        near = maximum_filter1d(foreign, 2 * round(model.timeline_settings.window_s * clock.rate) + 1)
+        near = maximum_filter1d(foreign, 2 * round(window_s * clock.rate) + 1)
         choices[near | ~self._known(video, side)] = UNKNOWN
         return choices
 
