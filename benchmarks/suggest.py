@@ -23,6 +23,7 @@ from action_mlp.core.encoded import Block, Encoded
 from action_mlp.data.formats.layouts import class_folders
 from action_mlp.data.groups import with_groups
 from action_mlp.experiment.suggestions import doubt, shortlist, varied
+from action_mlp.extract.time_scale import choose_time_scale
 from action_mlp.model.decision import Prediction
 
 ROUND, REPORTED = 20, (100, 140, 180, 220, 260, 300)
@@ -35,7 +36,7 @@ class Loop:
         self, model: ActionRecognizer, encoded: Encoded, labels: np.ndarray, groups: np.ndarray
     ) -> None:
         self.model, self.labels, self.groups = model, labels, groups
-        self.blocks = [_narrowed(encoded, term) for term in dict.fromkeys(b.term for b in encoded.blocks)]
+        self.blocks = list(map(_narrowed, encoded.per_clip()))
         self.products = sum(block.values @ block.values.T for block in self.blocks)
 
     def rows(self, clips: Sequence[int]) -> Encoded:
@@ -75,11 +76,11 @@ class Loop:
         return [torn[at] for at in order]
 
 
-def _narrowed(encoded: Encoded, term: str) -> Block:
-    """A term in as many columns as there are clips. Its inner products, and so a linear SVM, are the same."""
-    parts = (block.values.to_dense() for block in encoded.per_clip() if block.term == term)
-    values, vectors = torch.linalg.eigh(sum(part @ part.T for part in parts).double())
-    return Block(f"{term}/all", (vectors * values.clamp(min=0).sqrt()).float())
+def _narrowed(block: Block) -> Block:
+    """In as many columns as there are clips. Its inner products, and so a linear SVM, are the same."""
+    rows = block.values.to_dense()
+    values, vectors = torch.linalg.eigh((rows @ rows.T).double())
+    return replace(block, values=(vectors * values.clamp(min=0).sqrt()).float())
 
 
 def first_clips(labels: np.ndarray) -> list[int]:
@@ -106,7 +107,9 @@ def main() -> None:
     args = parser.parse_args()
     clips, _ = with_groups(class_folders(Path(os.environ["ACTION_MLP_DATA"], "jhmdb")), None)
     model = ActionRecognizer.from_pipeline(overrides=[f"workers={args.workers or 'null'}"])
-    source = fill_cache(model.extraction, [clip.video for clip in clips], model.work, model.device).source
+    videos = [clip.video for clip in clips]
+    choose_time_scale(model.extraction, videos)
+    source = fill_cache(model.extraction, videos, model.work, model.device).source
     usable = [i for i, clip in enumerate(source.clips) if not clip.problem]
     source = source.subset(usable)
     labels, groups = (
