@@ -17,7 +17,7 @@ from action_mlp.encode.base import Annotator, TrainingSet
 from action_mlp.encode.detectors import PatchDetectors
 from action_mlp.encode.key_frames import KeyFrames, TrackedProposals, affordable, histograms, joined
 from action_mlp.encode.layout import own_shapes, places
-from action_mlp.encode.patch_pools import detected, detected_parts, pooled_scores, residuals
+from action_mlp.encode.patch_pools import detected, detected_parts, least_scores, pooled_scores, residuals
 from action_mlp.encode.vocabulary import Vocabulary
 from action_mlp.ops.learning.kmeans import kmeans
 from action_mlp.ops.learning.nearest import nearest_word
@@ -56,8 +56,8 @@ class PatchGraph(BagOfWords):
     Args:
         terms: Which of them to compute.
         threshold: A detector's best proposal is a patch if it scores above this.
-        recall: If given, each detector also gets a threshold of its own, which this share of its class's
-            key frames pass. The best of many proposals is above -1 in nearly any frame.
+        recall: The best of many proposals is above -1 in nearly any frame. So a detector also gets the
+            threshold that this share of its class's key frames pass, if most of the others' fail it.
         overlap: δ of Eq. 5, in frames.
         eta: η of Eq. 7.
         speed_power: Above 1, Eq. 7's Gaussians are narrow for slow speeds and wide for fast ones.
@@ -161,10 +161,9 @@ class PatchGraph(BagOfWords):
             return kmeans(points, count, torch.Generator().manual_seed(training.seed))
 
         if self.recall and "patches" in self.reads:
-            scores = training.map(
-                lambda label: self._least_scores(training, label), range(training.class_count)
+            self.register_buffer(
+                "least_score", least_scores(training, self.detectors.candidate.shape, self.recall)
             )
-            self.register_buffer("least_score", torch.cat(scores))
         if self.patch_words:
             for channel, words in self.vocabulary.words.items():
                 self.register_buffer(f"groups_{channel}", clustered(words, self.patch_words)[1].int())
@@ -213,16 +212,6 @@ class PatchGraph(BagOfWords):
         words = list(self._words(batch.clips).values())
         for keys, chosen in self._patches(batch):
             yield keys, edges_of(keys, chosen, ends, batch.tracks, words, self.overlap)
-
-    def _least_scores(self, training: TrainingSet, label: int) -> Tensor:
-        """For each of a class's detectors, the score that the share ``recall`` of its key frames reach."""
-        slots, own = self.detectors.per_class, training.members(label)
-        some = (training.clips[own[i]]["patches"] for i in spread(len(own), self.sample_clips).tolist())
-        found = FeatureSet.concat(list(some)).columns
-        scores = (found["score"][found["detector"] == label * slots + slot] for slot in range(slots))
-        return torch.stack(
-            [s.quantile(1 - (self.recall or 1)) if len(s) else s.new_zeros(()) for s in scores]
-        )
 
     def _blocks(self, clips: Sequence[Features]) -> list[Block]:
         blocks = self.histograms(clips) if "global" in self.terms else []

@@ -1,4 +1,4 @@
-"""Pooling what detectors found over a clip, whatever its tracks do. None of this is in the paper."""
+"""What detectors found, apart from its tracks: their scores, and the look of their patches."""
 
 from collections.abc import Sequence
 
@@ -7,9 +7,41 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from action_mlp.core.features import Features, FeatureSet
+from action_mlp.encode.base import TrainingSet
 from action_mlp.encode.key_frames import joined
 from action_mlp.ops.descriptors.box_hog import HOG_LENGTH, hog_parts
 from action_mlp.ops.learning.nearest import nearest_word
+from action_mlp.ops.learning.sampling import spread
+
+_CLIPS_A_CLASS = 32  # that thresholds are taken from
+_NO_THRESHOLD = -1e9
+
+
+def least_scores(training: TrainingSet, shape: Sequence[int], recall: float) -> Tensor:
+    """For each of ``(classes, slots)`` detectors, the score that ``recall`` of its class's key frames reach.
+
+    If half of the other classes' reach it too, the detector gets no threshold: its patches would only come
+    and go by chance.
+    """
+
+    def scores_of(label: int) -> Tensor:
+        """``(key frames, classes, slots)``. Each key frame has a row for every filled slot."""
+        own = training.members(label)
+        sets = [training.clips[own[i]]["patches"] for i in spread(len(own), _CLIPS_A_CLASS).tolist()]
+        found = FeatureSet.concat(sets).columns
+        filled = found["detector"].unique()
+        scores = found["score"].new_full(
+            (len(found["score"]) // max(1, len(filled)), shape[0] * shape[1]), torch.nan
+        )
+        scores[:, filled] = found["score"].view(len(scores), len(filled))
+        return F.pad(scores, (0, 0, 0, 1), value=torch.nan).view(-1, *shape)
+
+    scores, least = training.map(scores_of, range(shape[0])), []
+    for label, own in enumerate(scores):
+        others = torch.cat([other[:, label] for other in scores if other is not own])
+        low = own[:, label].nanquantile(1 - recall, dim=0)
+        least.append(low.where(low > others.nanquantile(0.5, dim=0), _NO_THRESHOLD))
+    return torch.cat(least)
 
 
 def pooled_scores(clips: Sequence[Features], detectors: int) -> Tensor:

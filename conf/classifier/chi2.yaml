@@ -4,7 +4,7 @@ kernel: additive   # or exponential
 gamma: 1.0         # for the exponential kernel
 cost: 10.0
 balanced: true     # classes weigh the same, whatever their size
-scaling: diagonal  # spread ignores what all clips have in common
+scaling: spread    # diagonal also counts what all clips have in common, which drowns the pair term
 fusion: kernels    # one SVM on the terms' sum, as in Eq. 10; scores trains one a term
 mapped: true       # a small, quick model; false is the exact additive kernel, which keeps the training clips
 weights: null      # of the terms, by name; a pipeline that has several sets them

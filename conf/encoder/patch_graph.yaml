@@ -3,7 +3,7 @@ vocabulary: ${vocabulary}
 detectors: ${detectors}
 terms: [global, unary, pair, appearance, layout, limbs]  # the paper has the first three
 threshold: -1.0   # a detector's best proposal is a patch if it scores above this
-recall: 0.9       # and above what this share of its class's key frames reach; null for no such limit
+recall: 0.9       # a good detector also gets the threshold that this share of its class pass; null for none
 overlap: 7        # δ of Eq. 5, in frames
 eta: 3            # η of Eq. 7
 speed_power: 2.0  # Eq. 7's Gaussians widen with the speed; 1 gives them one width
