@@ -23,6 +23,7 @@ from action_mlp.core.features import Features
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.formats.layouts import find_videos
 from action_mlp.data.modules import ClipDataModule, FolderDataModule
+from action_mlp.extract.time_scale import in_context
 from action_mlp.io.video import VIDEO_SUFFIXES
 from action_mlp.model.stage_table import describe
 from action_mlp.recognizer import ActionRecognizer
@@ -90,7 +91,7 @@ def export(model: ActionRecognizer, clips: Sequence[LabelledClip], folder: Path,
         tensors = _vectors(model, features) if encoded else _descriptors(features)
         arrays: dict[str, Any] = {key: values.cpu().numpy() for key, values in tensors.items()}
         if not encoded:
-            clock = model.extraction.preprocess.clock_of(videos[readable[at]])
+            clock = model.extraction.preprocess.clock_of(in_context(model.extraction, videos[readable[at]]))
             arrays["times_s"] = np.array([clock.seconds(frame) for frame in range(clip.info.frame_count)])
         with replacing(folder / name) as partial, partial.open("wb") as file:
             (np.savez_compressed if encoded else np.savez)(file, **arrays)  # vectors are often mostly zeros
