@@ -12,9 +12,10 @@ import torch
 from torch import Tensor, nn
 
 from action_mlp._util.errors import InputError, VideoError
-from action_mlp._util.threads import batches, in_lanes, map_threads
+from action_mlp._util.threads import batches, in_lanes
 from action_mlp._util.timing import Stopwatch
 from action_mlp.cache.fitting import Fitting
+from action_mlp.cache.scoring import encodable, predict_cached
 from action_mlp.cache.source import FeatureSource, LabelledSource
 from action_mlp.cache.targets import Targets, still_classes, training_problems, warn_of
 from action_mlp.cache.work import Work, pick_device
@@ -26,6 +27,7 @@ from action_mlp.extract.extraction import Extraction
 from action_mlp.extract.time_scale import choose_time_scale, in_context
 from action_mlp.io.clock import Clock
 from action_mlp.io.inputs import Rates, Video, as_videos
+from action_mlp.io.labels import label_sets, one_for_each
 from action_mlp.io.live import live_pictures
 from action_mlp.io.regions import Regions, require_regions
 from action_mlp.io.video import DEFAULT_FPS, say_assumed_rates
@@ -156,9 +158,9 @@ class ActionRecognizer(nn.Module):
 
         checked = as_videos(videos, fps, DEFAULT_FPS)
         self.chain.require_room(len(checked))
-        sets = _label_sets(checked, labels)
+        sets = label_sets(checked, labels)
         TimelineSettings(background=background).require_known_background([one for own in sets for one in own])
-        groups = None if groups is None else _one_for_each(checked, groups, "groups")
+        groups = None if groups is None else one_for_each(checked, groups, "groups")
         if choose_time_scale(self.extraction, checked):
             self.classes = []  # what was learnt at another scale no longer holds
         filled = fill_cache(self.extraction, checked, self.work, self.device)
@@ -321,29 +323,12 @@ class ActionRecognizer(nn.Module):
 
     def encodable(self, source: FeatureSource) -> FeatureSource:
         """Cached clips with the sets, derived ones too, that the encoder reads."""
-        for annotator in self.encoder.annotators:
-            source = source.annotated(annotator, keep=self.encoder.keeps_annotations)
-        return source.only(self.encoder.reads)
+        return encodable(self.chain, source)
 
     def predict_features(self, source: FeatureSource) -> list[Prediction]:
         """Label clips whose features are cached."""
         self._require_fitted()
-        source = self.encodable(source).only({*self.encoder.reads, *self.chain.judged_sets})
-
-        def predict(some: Sequence[int]) -> list[Prediction]:
-            problems = [source.clips[i].problem for i in some]
-            clips = [
-                source.only(())[i] if self.chain.obstacle(source.clips[i].problem) else source[i]
-                for i in some
-            ]
-            return self.chain.decision.predictions(
-                self.chain.score(clips, problems, decline=True), self.classes
-            )
-
-        parts = map_threads(
-            predict, batches(range(len(source)), self.work.batch_size_on(self.device)), self.work.workers
-        )
-        return [one for part in parts for one in part]
+        return predict_cached(self.chain, self.classes, source, self.work)
 
     def require_threshold(self, threshold: float) -> None:
         if not 0 <= threshold <= 1:
@@ -410,21 +395,3 @@ def _readable(found: Sequence[Features | VideoError]) -> list[Features]:
         if isinstance(one, VideoError):
             raise one
     return [one for one in found if isinstance(one, Features)]
-
-
-def _label_sets(videos: Sequence[object], labels: Any) -> list[list[Label]]:
-    sets = [list(own) if isinstance(own, list | tuple | set | frozenset) else [own] for own in labels]
-    if len(sets) != len(videos):
-        raise InputError(f"got {len(videos)} videos but {len(sets)} labels")
-    given = [label for own in sets for label in own]
-    checked = iter(_one_for_each(given, given, "labels"))
-    return [sorted({next(checked) for _ in own}) for own in sets]
-
-
-def _one_for_each(videos: Sequence[object], values: Any, name: str) -> list[Label]:
-    plain: list[Any] = [value.item() if isinstance(value, Tensor | np.generic) else value for value in values]
-    if len(plain) != len(videos):
-        raise InputError(f"got {len(videos)} videos but {len(plain)} {name}")
-    if not any(all(isinstance(value, kind) for value in plain) for kind in (str, int)):
-        raise InputError(f"{name} must be all strings or all whole numbers")
-    return plain

@@ -106,3 +106,13 @@ def test_too_many_clips_are_refused_before_any_is_read(tiny_folder, tmp_path, mo
         main(["train", str(tiny_folder), "--out", str(tmp_path / "run"), f"cache={tmp_path}", "workers=1"])
 
     assert not (tmp_path / "features").exists()
+
+
+def test_the_limit_does_not_depend_on_the_order_of_the_files(tiny_folder):
+    paths = sorted(tiny_folder.glob("*/*.mp4"))
+    models = [
+        tiny.unfitted("fast").fit(order, [path.parent.name for path in order])
+        for order in (paths, paths[::-1])
+    ]
+
+    assert len({float(model.chain.decision.familiarity.limit) for model in models}) == 1

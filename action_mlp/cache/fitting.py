@@ -1,7 +1,7 @@
 """Fitting an encoder and a classifier from cached features. Each fitted stage is cached apart."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -98,7 +98,14 @@ class Fitting:
         classifier.to(source.device)
         if chain.judged_sets and chain.decision.familiarity:
             with self.stopwatch.timing("fit_decision"):
-                self._fit(chain.decision.familiarity, source.only(chain.judged_sets), True)
+                alike = self._by_content()
+                alike._fit(chain.decision.familiarity, alike.source.only(chain.judged_sets), True)
+
+    def _by_content(self) -> "Fitting":
+        """The same clips, in an order that does not depend on the one in which they were given."""
+        order = sorted(range(len(self.source)), key=lambda i: self.source.clips[i].content)
+        labels, groups = ([values[i] for i in order] for values in (self.labels, self.groups))
+        return replace(self, source=self.source.subset(order), labels=labels, groups=groups, answers=None)
 
     def _fit(self, stage: Fitted | Familiarity, source: FeatureSource, uses_labels: bool) -> None:
         labels, groups = (self.labels, self.groups) if uses_labels else ([0] * len(source),) * 2

@@ -12,7 +12,12 @@ from action_mlp.core.sparse import Matrix, run_means, stack_rows
 
 @dataclass(frozen=True)
 class Block:
-    """A named group of vector components."""
+    """A named group of vector components.
+
+    Example:
+        >>> Block("motion/hof", torch.zeros(1, 8)).term
+        'motion'
+    """
 
     name: str  # "<term>/<part>"
     values: Matrix  # (rows, width), dense or sparse
@@ -26,7 +31,13 @@ class Block:
 
 @dataclass(frozen=True)
 class Encoded:
-    """Rows of vectors for one or more clips. Every clip has at least one row."""
+    """Rows of vectors for one or more clips. Every clip has at least one row.
+
+    Example:
+        >>> one = Encoded.of_one_clip([Block("motion/hof", torch.zeros(3, 8))])
+        >>> Encoded.concat([one, one]).clip.tolist()
+        [0, 0, 0, 1, 1, 1]
+    """
 
     blocks: tuple[Block, ...]
     clip: Tensor  # (rows,) int64, ascending from 0: the clip of each row

@@ -15,7 +15,13 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """A fold's training clips. Every class has a clip, and every clip has usable motion."""
+    """A fold's training clips. Every class has a clip, and every clip has usable motion.
+
+    Example:
+        >>> training = TrainingSet(clips=[], labels=[0, 1, 0], groups=[0, 0, 1])
+        >>> training.class_count, training.members(0)
+        (2, [0, 2])
+    """
 
     clips: Sequence[Features]  # read from the cache at each access: take what you need, keep no clip
     labels: Sequence[int]  # 0 .. class_count - 1
@@ -53,7 +59,14 @@ class Fitted(Stage):
 
 
 class Annotator(Fitted):
-    """Derives a further feature set, such as each row's word, which is cached like any other."""
+    """Derives a further feature set, such as each row's word, which is cached like any other.
+
+    Example:
+        >>> class Early(Annotator):
+        ...     name, reads = "early", ("tracks",)
+        ...     def forward(self, features):
+        ...         return features["tracks"][features["tracks"].frame < 10]
+    """
 
     name: ClassVar[str]  # of the feature set that it adds
 
@@ -79,6 +92,14 @@ class Encoder(Fitted):
 
     The model fits and applies the encoder's annotators first, in the order in which they were
     assigned, so :meth:`fit` and :meth:`forward` find their sets among the features.
+
+    Example:
+        >>> from action_mlp.core import Block
+        >>> class MeanFlow(Encoder):
+        ...     reads = ("tracks",)
+        ...     def forward(self, features):
+        ...         mean = features["tracks"].channels["hof"].float().mean(0, keepdim=True)
+        ...         return Encoded.of_one_clip([Block("motion/hof", mean)])
     """
 
     signed: ClassVar[bool] = False  # whether components can be negative

@@ -100,8 +100,10 @@ class Chain(nn.Module):
 
     def encode(self, clips: Sequence[Features]) -> Encoded:
         encoded, motion = self.encoder.batch(self.annotated(clips)), self.extraction.motion_sets
-        resting = (all(name in clip.sets and not len(clip[name]) for name in motion) for clip in clips)
-        return _with_rest_marked(encoded) if self.encoder.signed and motion and any(resting) else encoded
+        resting = [all(name in clip.sets and not len(clip[name]) for name in motion) for clip in clips]
+        if self.encoder.signed and motion and any(resting):
+            return _with_rest_marked(encoded, torch.tensor(resting, device=self.device))
+        return encoded
 
     def forward(
         self,
@@ -173,12 +175,11 @@ class Chain(nn.Module):
         return [self.extraction.problem(features) for features in clips] if known is None else known
 
 
-def _with_rest_marked(encoded: Encoded) -> Encoded:
-    """Give empty rows a direction of their own. At zero they would be near to every unfamiliar movement."""
+def _with_rest_marked(encoded: Encoded, resting: Tensor) -> Encoded:
+    """Give resting clips' empty rows a direction. At zero they would be near every unfamiliar movement."""
     blocks = []
     for block in encoded.blocks:
         values = block.values.to_dense()
-        blocks.append(
-            replace(block, values=values.where(values.any(1, keepdim=True), values.shape[1] ** -0.5))
-        )
+        empty = resting[encoded.clip] & ~values.any(1)
+        blocks.append(replace(block, values=values.masked_fill(empty[:, None], values.shape[1] ** -0.5)))
     return Encoded(tuple(blocks), encoded.clip)
