@@ -120,9 +120,9 @@ class Proposals(Extractor):
         keys, held = [], []
         for clip, (run, state) in enumerate(zip(runs, states, strict=True)):
             end = run.start + len(run)
-            for key in range(max(run.start - AFTER, 0), end if run.last else end - AFTER):
-                if key % self.key_step == 0:
-                    keys.append(_Key(clip, key, _between(run, state, key - BEFORE, key + AFTER + 1)))
+            for t in range(max(run.start - AFTER, 0), end if run.last else end - AFTER):
+                if t % self.key_step == 0:
+                    keys.append(_Key(clip, t, _between(run, state, t - BEFORE, t + AFTER + 1)))
             held.append(_between(run, state, end - BEFORE - AFTER, end))
         parts: list[list[FeatureSet]] = [[] for _ in runs]
         for key, rows in zip(keys, in_groups(keys, lambda key: key.around.shape, self._rows), strict=True):

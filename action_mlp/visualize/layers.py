@@ -133,7 +133,7 @@ def _patches(stage: PatchDetectors, scene: Scene) -> list[Part]:
     graph = scene.model.encoder if isinstance(scene.model.encoder, PatchGraph) else None
     found, slots = scene.features[stage.name], stage.candidate.shape[1]
     fired = graph.fired([scene.features]) if graph else found
-    fired = fired[fired.columns["detector"] // slots == scene.predicted]
+    fired = fired[(fired.columns["detector"] // slots).eq(scene.predicted or 0)]
 
     def patches(canvas: Canvas, moment: Moment) -> None:
         here = fired[fired.frame == moment.index]
