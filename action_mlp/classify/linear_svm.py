@@ -50,6 +50,7 @@ class LinearSVM(Classifier):
 
     Args:
         cost: The SVM's C.
+        costs: The C of some terms, by name. One with few values a clip overfits sooner, and wants less.
         weights: Fixed weights of some terms, by name; 0 switches a term off. The others are chosen.
         scene: The terms, and blocks of other terms, that can show the scene. If the first shows that each
             class has its own, all are left out, provided that the rest does nearly as well.
@@ -70,12 +71,18 @@ class LinearSVM(Classifier):
     term_weights: Tensor  # (terms,) in the order of the blocks
 
     def __init__(
-        self, *, cost: float = 20.0, weights: dict[str, float] | None = None, scene: Sequence[str] = ()
+        self,
+        *,
+        cost: float = 20.0,
+        costs: dict[str, float] | None = None,
+        weights: dict[str, float] | None = None,
+        scene: Sequence[str] = (),
     ) -> None:
         super().__init__()
-        require_positive(cost=cost)
+        require_positive(cost=cost, **{f"the cost of {term}": own for term, own in (costs or {}).items()})
         require_weights(weights)
         self.cost = cost
+        self.costs = costs
         self.weights = weights
         self.scene = list(scene)
 
@@ -103,7 +110,8 @@ class LinearSVM(Classifier):
             gram = _gram(used)
             size = _spread(gram)
             sameness = class_sameness(gram, labels, folds) if used[0].term in self.scene[:1] else 0.0
-            dual, scores = least_squares_svm(gram.div_(size), labels, self.cost * balance(labels), folds)
+            cost = (self.costs or {}).get(used[0].term, self.cost)
+            dual, scores = least_squares_svm(gram.div_(size), labels, cost * balance(labels), folds)
             return _Solved(dual / size, dual.sum(0), scores[fair], sameness)
 
         def mixed(used: Sequence[Block]) -> _Mix:
@@ -157,11 +165,15 @@ class LinearSVM(Classifier):
         """Lower each free term's weight in turn, if its ``(N, classes, terms)`` scores speak for that."""
         fixed = self.weights or {}
         weights = held_out.new_tensor([fixed.get(term, 1.0) for term in terms])
+        free = [at for at, term in enumerate(terms) if term not in fixed and len(terms) > 1]
+        if len(terms) > 2:  # several weak terms hide each other, so that lowering just one gains nothing
+            leaders = [at for at in free if terms[at] not in self.scene[:1]]
+            weights = _with_a_leader(weights, leaders, held_out, labels)
         best, guessing = (
             held_out_loss(held_out @ weights / weights.sum(), labels),
             math.log(held_out.shape[1]),
         )
-        for at in (at for at, term in enumerate(terms) if term not in fixed and len(terms) > 1):
+        for at in free:
             trials = weights.repeat(len(_LOWER_WEIGHTS), 1)
             trials[:, at] = weights.new_tensor(_LOWER_WEIGHTS)
             losses = [held_out_loss(held_out @ trial / trial.sum(), labels) for trial in trials]
@@ -182,6 +194,14 @@ class LinearSVM(Classifier):
         terms = sorted({block.term for block in blocks})
         if unknown := sorted(set(self.weights or ()) - set(terms)):
             raise InputError(f"weights names {unknown[0]!r}, but the encoder gives: {', '.join(terms)}")
+
+
+def _with_a_leader(weights: Tensor, leaders: Sequence[int], held_out: Tensor, labels: Tensor) -> Tensor:
+    """Raise the weight of one of these terms, if that clearly helps."""
+    trials = [weights.index_fill(0, torch.tensor(at), 1 / low) for at in leaders for low in _LOWER_WEIGHTS]
+    best, *losses = (held_out_loss(held_out @ trial / trial.sum(), labels) for trial in (weights, *trials))
+    least = min(losses, default=best)
+    return trials[losses.index(least)] if len(labels) * (best - least) > _CHANCE else weights
 
 
 def inner_folds(labels: Sequence[int], groups: Sequence[int]) -> list[int]:

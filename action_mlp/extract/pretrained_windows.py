@@ -24,7 +24,7 @@ _SEARCH_PX = 19_200  # the area at which motion is looked for
 _MARGIN = 0.25  # around the motion, as a share of its extent
 _LEAST_REST = 1 / 3  # of a window; fewer frames at a clip's end are not worth a pass
 _TIME_WEIGHT = 0.5  # of a patch's time, beside features of length 1
-_TREND_WEIGHT = 2.2  # features change little within a clip, so their changes are magnified
+_TREND_WEIGHT = 3.0  # features change little within a clip, so their changes are magnified
 
 _Box = tuple[int, int, int, int]  # left, top, right, bottom
 

@@ -59,6 +59,25 @@ def test_inner_folds_that_lack_a_class_do_no_harm(counts, groups):
     assert scores.max() < 0.99  # so few clips prove little
 
 
+def test_three_useless_terms_do_not_drown_a_good_one():
+    rows, labels = drawn([15] * 4, 3.5, 30)
+    svm = LinearSVM()
+
+    svm.fit(encoded(**{term: torch.randn(60, 45) for term in "abc"}, motion=rows), labels)
+
+    assert svm.term_weights[3] >= 10 * svm.term_weights[:3].max()
+
+
+def test_a_term_may_have_a_cost_of_its_own():
+    rows, labels = drawn([8] * 2, 3.0, 10)
+    svms = LinearSVM(cost=0.1), LinearSVM(costs={"motion": 0.1}), LinearSVM(costs={"other": 0.1})
+
+    for svm in svms:
+        svm.fit(encoded(motion=rows), labels)
+
+    assert [torch.equal(svm.slopes, svms[0].slopes) for svm in svms] == [True, True, False]
+
+
 def test_a_term_that_only_knows_the_scene_is_turned_down_and_can_be_fixed():
     rows, labels = drawn([32] * 2, 3.0, 100)
     groups = torch.arange(64) // 4  # each within one class, so that its scene gives the class away
