@@ -18,6 +18,7 @@ class TrainedTimeline(Stage):
 
     choices: Tensor  # (logits,) the class of each of the classifier's logits; one past the last is no label
     durations_s: Tensor  # (bands, choices) the mean of a bout
+    shares: Tensor  # (bands, choices) of the labelled time
     changes: Tensor  # (bands, choices, choices) how likely a bout of the one is followed by the other
     still: Tensor | None  # (logits,) those that a motionless window may have, if some class is still
 
@@ -33,10 +34,9 @@ class TrainedTimeline(Stage):
 
     def require_sound(self, class_count: int) -> None:
         bands, choices = (class_count, 2) if isinstance(self.classifier, OneEach) else (1, class_count + 1)
-        shapes = self.choices.ndim, self.durations_s.shape, self.changes.shape
-        if shapes != (1, (bands, choices), (bands, choices, choices)) or not (
+        shapes = self.choices.ndim, self.durations_s.shape, self.shares.shape, self.changes.shape
+        if shapes != (1, (bands, choices), (bands, choices), (bands, choices, choices)) or not (
             set(self.choices.tolist()) <= set(range(class_count + 1))
-            and self.durations_s.min() > 0
-            and self.changes.min() > 0
+            and all(values.min() > 0 for values in (self.durations_s, self.shares, self.changes))
         ):
             raise InputError("its trained timeline does not fit its classes")

@@ -16,9 +16,10 @@ from action_mlp.timeline.windows import Pace, Step
 
 _FAINT = 1e-6  # evidence for no label, where a window cannot be scored: any neighbour outweighs it
 _DOUBTED = 0.4  # of its evidence is left to a doubted window: a few are bridged, a bout of them is dropped
-_PHASES = 2  # of a bout; with one, the briefest bout would be the likeliest
+_PHASES = 3  # of a bout; with one, the briefest bout would be the likeliest
 _LEAST_CHANCE = 0.02  # no single window rules a class out
 _WEIGHT = 2.0  # of a window's log probabilities
+_SHARE_WEIGHT = 0.3  # the classifier takes all classes for equally common, and would widen the rare ones
 
 
 class Evidence(NamedTuple):
@@ -76,7 +77,12 @@ class Judge:
         evidence[doubted] *= _DOUBTED
         evidence[doubted, :, -1] = 1
         evidence[..., -1] += _FAINT
-        gains = _WEIGHT * np.log(evidence + _LEAST_CHANCE) / self.pace.hop if self.trained else evidence
+        gains = evidence
+        if self.trained:
+            gains = np.log(evidence + _LEAST_CHANCE)
+            if not chain.several:  # their thresholds have allowed for it
+                gains[~blank & ~doubted] += _SHARE_WEIGHT * self.trained.shares.log().cpu().numpy()
+            gains *= _WEIGHT / self.pace.hop
         return list(map(Evidence, scores[:, :-1], by_band, gains, doubted.tolist()))
 
     def _moves(self, band: int) -> Moves:

@@ -60,7 +60,7 @@ class _Example(NamedTuple):
 def train_timeline(
     chain: Chain, settings: TimelineSettings, recordings: Sequence[LabelledRecording], work: Work
 ) -> TrainedTimeline | None:
-    """For a fitted chain. ``None`` if its encoder is tied to the clips' classes, or there is just one."""
+    """For a fitted chain. ``None`` if its encoder is tied to the clips' classes, or all windows agree."""
     if chain.encoder.per_class or not recordings:
         return None
     timeline = TrainedTimeline(classifier=fresh_like(chain.classifier))
@@ -83,8 +83,8 @@ def train_timeline(
     timeline.classifier.fit(
         encoded, labels.to(chain.device), groups=_groups(examples), seed=work.seed, workers=work.workers
     )
-    durations_s, changes = _dynamics(recordings, 2 if chain.several else chain.class_count + 1, settings)
-    timeline.restore({"choices": places, "durations_s": durations_s, "changes": changes})
+    dynamics = _dynamics(recordings, 2 if chain.several else chain.class_count + 1, settings)
+    timeline.restore({"choices": places, **dynamics})
     if still and (resting := shown[[example.motionless for example in examples]].any(0)).any():
         timeline.still = resting
     return timeline.to(chain.device)
@@ -193,8 +193,8 @@ def _groups(examples: Sequence[_Example]) -> list[int]:
 
 def _dynamics(
     recordings: Sequence[LabelledRecording], count: int, settings: TimelineSettings
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """A :class:`TrainedTimeline`'s durations and changes, for bands of ``count`` choices."""
+) -> dict[str, torch.Tensor]:
+    """A :class:`TrainedTimeline`'s durations, shares and changes, for bands of ``count`` choices."""
     bands = recordings[0].choices.shape[1]
     seconds, bouts = np.zeros((2, bands, count))
     changes = np.tile(np.where(np.eye(count), 1e-9, _UNSEEN_CHANGES / count), (bands, 1, 1))
@@ -207,5 +207,9 @@ def _dynamics(
                 bouts[band, choice] += 1
             for (_, stop, before), (start, _, after) in pairwise(runs):
                 changes[band, before, after] += before != after and start - stop < settings.window_s * rate
-    durations_s = np.where(bouts, seconds / bouts.clip(min=1), _HELD_WINDOWS * settings.window_s)
-    return torch.tensor(durations_s).float(), torch.tensor(changes / changes.sum(2, keepdims=True)).float()
+    learnt = {  # a choice that was never labelled is taken to be an ordinary one
+        "durations_s": np.where(bouts, seconds / bouts.clip(min=1), _HELD_WINDOWS * settings.window_s),
+        "shares": np.where(bouts, seconds / seconds.sum(1, keepdims=True), 1 / count),
+        "changes": changes / changes.sum(2, keepdims=True),
+    }
+    return {name: torch.tensor(values).float() for name, values in learnt.items()}
