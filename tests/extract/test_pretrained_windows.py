@@ -151,9 +151,9 @@ def test_a_video_model_serves_a_timeline(tiny_folder, video_model):
         [first, first[-1:].expand(40, -1, -1, -1), second[:1].expand(40, -1, -1, -1), second]
     )
 
-    segments = model.timeline(recording, fps=25)
+    segments = model.timeline(recording, fps=25, decline=False)
 
-    assert [segments[0].label, segments[-1].label] == ["down", "right"]
+    assert [segment.label for segment in segments] == ["down", "right"]
 
 
 def test_each_term_takes_its_channel_and_explain_gives_its_share(tiny_folder, video_model, tmp_path):
