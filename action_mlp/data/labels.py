@@ -1,7 +1,6 @@
 """From the rows of label files to clips."""
 
 import logging
-import os
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -51,7 +50,7 @@ def labelled_clips(
     if not rows and any(file.rows for file in files):
         raise InputError("no row has one of the chosen tiers, subjects and labels all at once")
     _warn_of_slips(files, reading, videos)
-    return _grouped(_one_path_each(clips), rows), files
+    return _grouped(clips, rows), files
 
 
 def _class_folders(root: Path, reading: Reading) -> LabelFile:
@@ -74,14 +73,6 @@ def _clip(row: Annotation, reading: Reading, videos: Videos, *, test: bool) -> L
         start, stop = frames_of(row, edges_s, reading.point_s)
     video = Segment(row.path, start, stop, row.fps or reading.fps)
     return LabelledClip(video, row.label, test=test, gap=row.is_review)
-
-
-def _one_path_each(clips: Sequence[LabelledClip]) -> list[LabelledClip]:
-    """Files in different folders reach one video by different paths."""
-    first: dict[tuple[str, str], Path] = {}
-    folders = {folder: os.path.realpath(folder) for folder in {clip.video.path.parent for clip in clips}}
-    paths = (first.setdefault((folders[c.video.path.parent], c.video.path.name), c.video.path) for c in clips)
-    return [replace(c, video=replace(c.video, path=path)) for c, path in zip(clips, paths, strict=True)]
 
 
 def _grouped(clips: Sequence[LabelledClip], rows: Sequence[Annotation]) -> list[LabelledClip]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from action_mlp._util.errors import InputError
-from action_mlp.data.formats.annotation import Annotation, Reading, as_names
+from action_mlp.data.formats.annotation import BACKGROUND, Annotation, Reading, as_names
 from action_mlp.data.formats.finding import Videos
 from action_mlp.data.formats.intervals import seconds_of
 from action_mlp.data.formats.label_files import chosen_rows, read_label_files, require_present
@@ -89,6 +89,8 @@ def summarize(
     coded = {(row.path, row.observation) for row in watched if row.observation}
     if len(coded) == len(dict(coded)):  # no video was coded twice
         watched, chosen = ([replace(row, observation="") for row in rows] for rows in (watched, chosen))
+    if reading.labels and BACKGROUND not in map(str.casefold, reading.labels):  # which training always keeps
+        chosen = [row for row in chosen if row.label.casefold() != BACKGROUND]
     if not chosen:
         raise InputError(f"{files[0].path if files else 'the list of tables'}: has no segments to summarize")
     observed = _observed(watched, finder, duration_s)

@@ -65,7 +65,7 @@ def test_only_reviewed_time_counts_where_some_is_marked(tmp_path):
 
 def test_regions_are_counted_apart_and_a_choice_of_labels_keeps_all_of_them(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    table(tmp_path, "a.mp4,left,run,0,2", "a.mp4,right,sit,1,4", titles="path,region,label,start,end")
+    table(tmp_path, "a.mp4,left,run,0,2", "a.mp4,right,background,1,4", titles="path,region,label,start,end")
 
     main(["summarize", "segments.csv", "--labels", "run", "--duration", "4", "--output", "out/budget.json"])
 
@@ -90,6 +90,15 @@ def test_two_codings_of_a_video_and_two_videos_of_a_name_are_kept_apart(tmp_path
         ("m", "B", 0.2),
         ("t", "C", 0.3),
     ]
+
+
+def test_tables_in_different_folders_mean_the_same_recording(tmp_path):
+    counting_video(tmp_path / "a.mp4", 100)
+    (tmp_path / "out").mkdir()
+
+    [row] = summarize([table(tmp_path / "out", "../a.mp4,run,1,2"), table(tmp_path, "a.mp4,run,5,8")]).rows
+
+    assert (row["path"], row["bouts"]) == (tmp_path / "a.mp4", 2)
 
 
 @given(

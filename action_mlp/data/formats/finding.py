@@ -28,6 +28,7 @@ class Videos:
             raise InputError(f"{folder}: no such folder of videos")
         self.folder, self.fps = folder, fps
         self._index, self._edges, self.find = cache(_by_name), cache(_edges_if_readable), cache(self._find)
+        self._real, self._spellings = cache(os.path.realpath), dict[tuple[str, str], Path]()
         self._taken: dict[tuple[Path, Path], Path] = {}
 
     def edges(self, path: Path, fps: float | None = None) -> Edges | None:
@@ -35,9 +36,8 @@ class Videos:
         return self._edges(path, fps or self.fps)
 
     def under_folder(self) -> set[Path]:
-        return (
-            {path for paths in self._index(self.folder).values() for path in paths} if self.folder else set()
-        )
+        found = self._index(self.folder).values() if self.folder else ()
+        return {self._spelt(path) for paths in found for path in paths}
 
     def _find(self, file: Path, *names: str, exported: bool = False) -> Path:
         """The video that ``file`` calls by one of these names; if there is none, where the first would be.
@@ -49,7 +49,7 @@ class Videos:
         there = [at / path for at in (base, file.parent) for path in paths if os.path.lexists(at / path)]
         if there and not (exported and self.folder):
             self._taken.setdefault((file, there[0]), paths[0])
-            return there[0]
+            return self._spelt(there[0])
         for path in paths:
             # With run/1.mp4 missing, walk/1.mp4 is not the video that a list means.
             own_folders = self.folder is None or os.path.isdir(base / path.parent)  # noqa: PTH112
@@ -78,7 +78,14 @@ class Videos:
             raise InputError(
                 f"{other} and {path} would both be {video}; put each video in a folder named as here"
             )
-        return video
+        return self._spelt(video)
+
+    def _spelt(self, video: Path) -> Path:
+        """Files in different folders reach one video by several paths. The first counts, made direct."""
+        folder, direct = self._real(video.parent), Path(os.path.normpath(video))
+        return self._spellings.setdefault(
+            (folder, video.name), direct if self._real(direct.parent) == folder else video
+        )
 
 
 def _key(name: str) -> str:
