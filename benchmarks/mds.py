@@ -18,8 +18,8 @@ STOCK_TOTAL_U = 3.3  # Farnebäck, that SURF and scikit-learn's search, measured
 
 
 def model_with(flow: str) -> ActionRecognizer:
-    """Every mask is described and kept, also where the camera moves."""
-    settings = "points.stride=1", "points.min_clean_masks=100000", "sampler.points=300", "device=cpu"
+    """The paper's settings, but every mask is described and kept, also where the camera moves."""
+    settings = "experiment=mds_paper", "points.min_clean_masks=100000", "device=cpu"
     return ActionRecognizer.from_pipeline("mds", [f"flow={flow}", *settings])
 
 

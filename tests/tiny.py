@@ -12,7 +12,7 @@ SMALL = {
     "fast": ["tracks.area_px=4800", "stills.area_px=2400", "encoder.components=8", "encoder.dimensions=8"],
     "mds": [
         "preprocess.enlarge=false",
-        "masks.noisy_fraction=0.6",
+        "points.stride=1",
         "sampler.points=30",
         "codebook.words=12",
         "encoder.windows=5",

@@ -17,7 +17,17 @@ DESCRIPTORS_PER_WORD = 10  # with less data than this, fewer words are sought
 
 
 class Codebook(Stage):
-    """A recipe for words. The vocabulary that calls it keeps them."""
+    """A recipe for words. The vocabulary that calls it keeps them.
+
+    Example:
+        >>> class Drawn(Codebook):
+        ...     uses_labels = False
+        ...
+        ...     def cluster(self, points, count, generator):
+        ...         return points[:count], torch.ones(count)
+        >>> Drawn(words=2, samples=100).cluster(torch.eye(3), 2, torch.Generator())[0].shape
+        torch.Size([2, 3])
+    """
 
     uses_labels: ClassVar[bool]
 
@@ -53,19 +63,42 @@ def _classes(training: TrainingSet) -> list[Sequence[int]]:
 
 
 class KMeansCodebook(Codebook):
-    """Plain K-means over all classes together; ``words`` and ``samples`` are totals."""
+    """Plain K-means over all classes together; ``words`` and ``samples`` are totals.
+
+    Example:
+        >>> points = torch.tensor([[0.0], [2.0], [10.0], [12.0]])
+        >>> words, sizes = KMeansCodebook(words=2, samples=4).cluster(points, 2, torch.Generator())
+        >>> sorted(words.flatten().tolist()), sizes.tolist()
+        ([1.0, 11.0], [2, 2])
+    """
 
     uses_labels = False
 
 
 class CategoryCodebook(Codebook):
-    """K-means within each class; ``words`` and ``samples`` are per class."""
+    """K-means within each class; ``words`` and ``samples`` are per class.
+
+    Example:
+        >>> training = TrainingSet([None, None], labels=[0, 1], groups=[0, 1])
+        >>> def draw(clips, most):  # each clip's descriptors are its number
+        ...     return torch.full((most, 1), float(clips[0]))
+        >>> CategoryCodebook(words=1, samples=10)(draw, training)[0].tolist()
+        [[0.0], [1.0]]
+    """
 
     uses_labels = True
 
 
 class ComponentCodebook(CategoryCodebook):
-    """Category clustering whose clusters are split or discarded until they are of similar size."""
+    """Category clustering whose clusters are split or discarded until they are of similar size.
+
+    Example:
+        >>> generator = torch.Generator().manual_seed(0)
+        >>> points = torch.randn(1000, 2, generator=generator) ** 3
+        >>> words, sizes = ComponentCodebook(words=10, samples=1000).cluster(points, 10, generator)
+        >>> bool(30 < sizes.min() and sizes.max() < 200)
+        True
+    """
 
     def __init__(
         self,

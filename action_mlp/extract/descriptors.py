@@ -5,8 +5,9 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from action_mlp._util.errors import require_positive
 from action_mlp.core.stage import Stage
-from action_mlp.ops.descriptors.surf import PATCH, scale_patches, surf
+from action_mlp.ops.descriptors.surf import PATCH, facing_one_way, scale_patches, surf
 
 _POINTS_AT_ONCE = 600  # of each clip; so many patches fill a processor's cache
 
@@ -49,6 +50,7 @@ class Descriptor(Stage):
         *,
         snap: bool = True,
         largest: float | None = None,
+        mirror: Tensor | None = None,
     ) -> Tensor:
         """Describe points of ``(..., T, H, W)`` images.
 
@@ -58,6 +60,7 @@ class Descriptor(Stage):
             scale: ``(N,)``.
             snap: Use whole-pixel windows. Without it, ``scale`` has a gradient.
             largest: A bound on ``scale``, if one is known.
+            mirror: ``(N,)`` bool: the points at which a window and its mirror image are described alike.
 
         Returns:
             ``(N, width)``.
@@ -78,12 +81,18 @@ class Descriptor(Stage):
             patches = scale_patches(
                 images, centres[part], scales[part], oriented=self.oriented, snap=snap, largest=largest
             )
+            if mirror is not None:
+                patches = facing_one_way(patches, mirror[padded[part]])
             described += (rows[:size] for rows, size in zip(self.describe(patches), sizes[some], strict=True))
         return torch.cat(described)
 
 
 class SURF(Descriptor):
     """SURF-64, of length 1 unless the window is flat.
+
+    Args:
+        sigma: The width of the Gaussian weights, in scales. At SURF's own 3.3, the twelve outer cells
+            of the sixteen hardly count.
 
     Example:
         >>> grey = torch.rand(1, 48, 64) * 255
@@ -94,8 +103,13 @@ class SURF(Descriptor):
     channel = "surf"
     width = 64
 
+    def __init__(self, *, oriented: bool = False, sigma: float = 3.3) -> None:
+        super().__init__(oriented=oriented)
+        require_positive(sigma=sigma)
+        self.sigma = sigma
+
     def describe(self, patches: Tensor) -> Tensor:
-        return surf(patches)
+        return surf(patches, self.sigma)
 
 
 class SIFT(Descriptor):

@@ -13,6 +13,7 @@ from action_mlp.ops.learning.robust import affine_part
 from action_mlp.ops.motion.masks import base_masks, motion_masks, remove_outliers
 
 FLOWS_PER_MASK = 3
+HARD_MASKS = "a mask's thresholds have no gradient at temperature 0"
 
 _SLICE_FRAMES = 4  # more would spill out of a processor's cache
 
@@ -131,4 +132,4 @@ def _soft_or_refused(masks: Tensor, stage: Stage) -> Tensor:
     if stage.differentiable:
         return masks
     thresholds = (value for value in stage.settings().values() if isinstance(value, Tensor))
-    return refuse_gradient(masks, *thresholds, why="a mask's thresholds have no gradient at temperature 0")
+    return refuse_gradient(masks, *thresholds, why=HARD_MASKS)

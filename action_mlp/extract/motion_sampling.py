@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from action_mlp._util.errors import require_positive
+from action_mlp._util.errors import require_not_negative, require_positive
 from action_mlp.core.features import Features, FeatureSet
 from action_mlp.extract.base import Extractor, Frames
 from action_mlp.extract.batching import in_groups, stacked
 from action_mlp.extract.descriptors import Descriptor
 from action_mlp.extract.flow import Flow
-from action_mlp.extract.masks import FLOWS_PER_MASK, MotionMasks
+from action_mlp.extract.masks import FLOWS_PER_MASK, HARD_MASKS, MotionMasks
 from action_mlp.extract.samplers import MaskScales, Sampler
+from action_mlp.ops.image.soft import refuse_gradient
+from action_mlp.ops.motion.masks import largest_change
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class MotionDenseSampling(Extractor):
         stride: Use every so-manyth mask.
         min_clean_masks: A clip with fewer usable clean masks is noisy throughout, and also uses
             the masks that stand in for three noisy ones.
+        floor_levels: A mask is unusable unless some 8x8 block changes by so many grey levels over its
+            frames. Noise alone gives flow, too.
+        mirror_local: Describe a window of the local scale and its mirror image alike. The global scale
+            still tells left from right.
 
     Example:
         >>> from action_mlp.extract import SURF, ConstantCountGrid, Farneback
@@ -64,9 +70,12 @@ class MotionDenseSampling(Extractor):
         descriptor: Descriptor,
         stride: int = 1,
         min_clean_masks: int = 10,
+        floor_levels: float = 0.0,
+        mirror_local: bool = False,
     ) -> None:
         super().__init__()
         require_positive(stride=stride)
+        require_not_negative(floor_levels=floor_levels)
         self.flow = flow
         self.masks = masks
         self.sampler = sampler
@@ -74,6 +83,8 @@ class MotionDenseSampling(Extractor):
         self.descriptor = descriptor
         self.stride = stride
         self.min_clean_masks = min_clean_masks
+        self.floor_levels = floor_levels
+        self.mirror_local = mirror_local
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -129,12 +140,23 @@ class MotionDenseSampling(Extractor):
         """The rows of each clip's first ``counts`` masks. ``firsts`` numbers each one's first frame."""
         masks = self.masks(flow, self.stride)
         values, per_clip = masks.values.flatten(0, 1), masks.values.shape[1]
+        if self.floor_levels:
+            ends = (
+                grey[:, skip : -FLOWS_PER_MASK : self.stride],
+                grey[:, skip + FLOWS_PER_MASK :: self.stride],
+            )
+            values = values * (largest_change(*ends) >= self.floor_levels).view(-1, 1, 1)
         points = self.sampler(values if self.sampler.temperature else values > 0.5)
         scale = self.scales(values, points).flatten()
         index, xy = points.index.repeat_interleave(2), points.xy.repeat_interleave(2, dim=0)
         clip, frame = index // per_clip, index % per_clip * self.stride + (skip + 1)
         image, snap = clip * grey.shape[1] + frame, self.masks.temperature == 0
-        described = self.descriptor(grey, image, xy, scale, snap=snap, largest=self.scales.largest)
+        local = torch.arange(len(index), device=index.device) % 2 == 0 if self.mirror_local else None
+        described = self.descriptor(
+            grey, image, xy, scale, snap=snap, largest=self.scales.largest, mirror=local
+        )
+        if snap:  # whole-pixel windows would hand the thresholds zeros
+            described = refuse_gradient(described, values, why=HARD_MASKS)
         columns = {"scale": scale.detach().half(), "noisy": masks.noisy.flatten()[index]}
         if points.weight is not None:
             columns["weight"] = points.weight.repeat_interleave(2)

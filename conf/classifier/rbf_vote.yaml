@@ -1,4 +1,4 @@
 _target_: action_mlp.classify.rbf_vote.RbfVote
 cost: 1.0
-gamma: null     # 1 over the mean squared distance between training rows; the paper's is 1
+gamma: ${oc.select:paper.gamma,null}  # null is 1 over the mean squared distance between training rows
 max_rows: 8000  # a class, in training; memory grows with its square

@@ -1,4 +1,4 @@
 _target_: action_mlp.encode.codebooks.CategoryCodebook
-words: 900      # a class: the paper's C
-samples: 90000  # a class
+words: ${oc.select:paper.words,300}        # a class: the paper's C
+samples: ${oc.select:paper.samples,30000}  # a class
 iterations: 10

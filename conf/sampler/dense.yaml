@@ -1,2 +1,2 @@
 _target_: action_mlp.extract.samplers.DenseGrid
-step_px: 16  # 300 points at 320x240, as many as the constant-count grid
+step_px: ${oc.select:paper.step_px,22}  # at 320x240, as many points as the constant-count grid has

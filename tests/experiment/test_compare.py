@@ -40,7 +40,7 @@ def test_runs_tested_otherwise_are_not_paired(tmp_path, folder, change, what):
 @pytest.mark.parametrize(
     ("pipeline", "change", "expected"),
     [
-        ("mds", "masks.noisy_fraction=0.5", {"masks.noisy_fraction": ["0.1953125", "0.5"]}),
+        ("mds", "masks.noisy_fraction=0.5", {"masks.noisy_fraction": ["1.0", "0.5"]}),
         ("mds", "codebook=category", {"codebook": ["ComponentCodebook", "CategoryCodebook"]}),
         ("trajectories", "region=masks", {"region": ["-", "BaseMasks"]}),
         ("trajectories", "codebook.words=7", {"codebook.words": ["4000", "7"]}),

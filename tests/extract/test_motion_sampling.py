@@ -120,7 +120,11 @@ def test_clips_of_any_lengths_and_sizes_get_the_same_rows_side_by_side(stride, t
     clips = [rgb, rgb[:9].flip(-1), rgb[:2], rgb[:12, :, 8:], rgb[:1].repeat(8, 1, 1, 1), rgb[2:].flip(0)]
     masks = MotionMasks(relative=1.0, remove_camera_motion=True, noisy_fraction=1, temperature=temperature)
     sampler = ConstantCountGrid(points=20, temperature=temperature)
-    stage, states, parts = extractor(masks=masks, sampler=sampler, stride=stride), {}, {}
+    stage, states, parts = (
+        extractor(masks=masks, sampler=sampler, stride=stride, floor_levels=5, mirror_local=True),
+        {},
+        {},
+    )
     for at in (0, 7, 14):
         runs = {i: Frames(clip[at : at + 7], start=at) for i, clip in enumerate(clips) if at < len(clip)}
         made = stage.steps(list(runs.values()), [states.get(i) for i in runs])
@@ -131,6 +135,17 @@ def test_clips_of_any_lengths_and_sizes_get_the_same_rows_side_by_side(stride, t
         together, alone = FeatureSet.concat(parts[i]), stage(Frames(clip))
         torch.testing.assert_close(vars(together), vars(alone), atol=2e-3, rtol=0)
     assert all(len(FeatureSet.concat(parts[i])) for i in (0, 1, 3, 5))
+
+
+def test_noise_and_flicker_alone_give_no_points_and_leave_the_masks_of_a_movement():
+    moving = moving_square(7)[0]
+    light = torch.tensor([0, 6, -6, 9, 0, -9, 6])[:, None, None, None]
+    still = Frames(((0.1 * moving.rgb[:1] + 100) + light + 4 * torch.randn(moving.rgb.shape)).round())
+    masks = MotionMasks(threshold_px=0.25, relative=1.2, noisy_fraction=1)
+    trusting, wary = (extractor(masks=masks, stride=3, floor_levels=levels) for levels in (0, 5))
+
+    assert len(trusting(still)) > 0 == len(wary(still))
+    assert torch.equal(wary(moving).xy, trusting(moving).xy)
 
 
 def test_masks_ignore_a_panning_and_zooming_camera():

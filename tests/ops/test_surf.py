@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.autograd import gradcheck
 
-from action_mlp.ops.descriptors.surf import dominant_direction, scale_patches, surf
+from action_mlp.ops.descriptors.surf import dominant_direction, facing_one_way, scale_patches, surf
 from action_mlp.ops.image.windows import AreaTable
 
 
@@ -40,6 +40,23 @@ def test_upright_surf_equals_the_slow_transcription_also_at_the_borders(x, y, si
     found = surf(scale_patches(image, torch.tensor([[[x, y]]]).float(), torch.tensor([[(side + 0.5) / 21]])))
 
     assert found[0, 0].tolist() == pytest.approx(slow_surf(image[0].numpy(), x, y, side), abs=2e-3)
+
+
+def test_chosen_patches_and_their_mirror_images_are_described_alike():
+    patches, chosen = 255 * torch.rand(2, 21, 21, 6), torch.tensor([[True, False] * 3] * 2)
+
+    first, second = (facing_one_way(one, chosen) for one in (patches, patches.flip(2)))
+
+    assert torch.equal((first == second).all(1).all(1), chosen)
+
+
+def test_a_wider_gaussian_lets_the_outer_cells_count():
+    ramp = torch.arange(21.0)[:, None].expand(1, 21, 21, 1) * 10
+
+    narrow, even = (surf(ramp, sigma).view(16, 4)[:, 0] for sigma in (3.3, 1e4))
+
+    assert narrow[0] < 0.03 * narrow[5]
+    assert even.tolist() == pytest.approx([32**-0.5] * 16, abs=1e-4)
 
 
 def test_large_images_lose_no_precision(device):

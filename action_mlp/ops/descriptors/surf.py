@@ -13,6 +13,8 @@ from action_mlp.ops.image.windows import AreaTable, turned_patches, upright_patc
 PATCH = 21  # cells along a window, each one scale wide
 _SECTOR_STEPS, _SECTOR_WIDTH = 72, 12  # a 60° sector turns in steps of 5°
 _IN_RADIUS = 113  # grid points within 6 steps of the centre
+_LEAN_SIGMA = 4.0  # cells
+_LEAST_LEAN = 1.0  # less is rounding, which must not decide how a patch is turned
 _FLAT_LENGTH = 8.0  # texture of about a quarter of a grey level; less is rounding, and is not blown up
 
 
@@ -78,27 +80,35 @@ def dominant_direction(table: AreaTable, xy: Tensor, scale: Tensor) -> Tensor:
     return F.normalize(longest, dim=-1)  # the nudge above leaves a flat window upright
 
 
-def surf(patches: Tensor) -> Tensor:
+def facing_one_way(patches: Tensor, chosen: Tensor) -> Tensor:
+    """Mirror those ``chosen`` ``(B, P)`` of ``(B, 21, 21, P)`` patches that are brighter on the left."""
+    steps = torch.arange(PATCH, dtype=patches.dtype, device=patches.device) - PATCH // 2
+    gaussian = torch.exp(-steps.square() / (2 * _LEAN_SIGMA**2))
+    lean = (gaussian[:, None] * (gaussian * steps)).flatten() @ patches.detach().flatten(1, 2)
+    return patches.flip(2).where((chosen & (lean < -_LEAST_LEAN))[:, None, None], patches)
+
+
+def surf(patches: Tensor, sigma: float = 3.3) -> Tensor:
     """Describe ``(B, 21, 21, P)`` patches as ``(B, P, 64)``.
 
     The 4x4 cells come row by row, each as (Σdx, Σdy, Σ|dx|, Σ|dy|). They have unit length,
-    except that the descriptors of flat patches fade to zero.
+    except that the descriptors of flat patches fade to zero. Samples have Gaussian weights of ``sigma``.
     """
     batch, points = len(patches), patches.shape[-1]
     falling, rising = patches[:, 1:, 1:] - patches[:, :-1, :-1], patches[:, :-1, 1:] - patches[:, 1:, :-1]
     dx, dy = (falling + rising).flatten(1, 2), (falling - rising).flatten(1, 2)
 
-    pool = _cell_weights(patches.dtype, patches.device)
+    pool = _cell_weights(sigma, patches.dtype, patches.device)
     sums = torch.stack([pool @ part for part in (dx, dy, dx.abs(), dy.abs())], dim=2).view(batch, 64, points)
     length = safe_sqrt(sums.square().sum(1, keepdim=True)).clamp(min=_FLAT_LENGTH)
     return (sums / length).transpose(1, 2)
 
 
 @cache
-def _cell_weights(dtype: torch.dtype, device: torch.device) -> Tensor:
+def _cell_weights(sigma: float, dtype: torch.dtype, device: torch.device) -> Tensor:
     """``(16 cells, 400 samples)``."""
     with torch.inference_mode(False):  # a later call may want gradients
         samples = torch.arange(PATCH - 1, device=device)
-        gaussian = torch.exp(-((samples - 9.5).to(dtype) ** 2) / (2 * 3.3**2))
+        gaussian = torch.exp(-((samples - 9.5).to(dtype) ** 2) / (2 * sigma**2))
         pool = ((samples // 5 == samples[:4, None]) * gaussian).contiguous()
         return torch.kron(pool, pool)

@@ -1,9 +1,18 @@
 """Method A's motion masks. Masks are floats: 0 or 1 at temperature zero, in between above it."""
 
+import torch.nn.functional as F
 from torch import Tensor
 
 from action_mlp.ops.image.integral import window_sums
 from action_mlp.ops.image.soft import above, flow_speed, safe_sqrt
+
+_BLOCK_PX = 8  # averaging so many squared leaves an eighth of a camera's noise
+
+
+def largest_change(before: Tensor, after: Tensor) -> Tensor:
+    """By how many grey levels any block of ``(B, T, H, W)`` frames changes, beyond the whole: ``(B, T)``."""
+    blocks = F.avg_pool2d(after - before, min(_BLOCK_PX, *before.shape[-2:]))
+    return (blocks - blocks.mean((-2, -1), keepdim=True)).abs().amax((-2, -1))
 
 
 def base_masks(
