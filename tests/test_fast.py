@@ -43,6 +43,18 @@ def test_a_brief_action_in_a_long_still_clip_is_found(tiny_folder):
     assert tiny.fitted(tiny_folder, "fast", "preprocess.max_frames=64").predict([clip])[0].label == "right"
 
 
+def test_the_order_of_the_clips_changes_nothing(tiny_folder):
+    paths = sorted(tiny_folder.glob("*/*.mp4"))
+    clips = [tiny.sliding(move, 7) for move in tiny.MOVES]
+
+    one, other = (
+        tiny.unfitted("fast", "encoder.samples=500").fit(order, [path.parent.name for path in order])(clips)
+        for order in (paths, paths[::-1])
+    )
+
+    assert torch.allclose(one, other, atol=1e-4)
+
+
 def enlarged(frames, size):
     return F.interpolate(frames.contiguous(memory_format=torch.channels_last), size, mode="bilinear")
 

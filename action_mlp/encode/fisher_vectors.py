@@ -44,6 +44,15 @@ class FisherVectors(Encoder):
         samples: Rows that each mixture is fitted on.
         iterations: Of expectation-maximisation.
         time_weight: How much it counts whether a track comes early or late among its clip's.
+
+    Example:
+        >>> from action_mlp.core.features import ClipInfo
+        >>> rows = FeatureSet(torch.arange(200), torch.zeros(200, 2), {"hog": torch.rand(200, 6)})
+        >>> clip = Features({"points": rows}, ClipInfo(200, 25.0, 48, 64))
+        >>> encoder = FisherVectors(terms={"motion": "points"}, components=2, dimensions=3)
+        >>> encoder.fit(TrainingSet([clip], labels=[0], groups=[0]))
+        >>> encoder(clip).dense().shape  # 2 shares, and 2 x 2 x 3 gradients
+        torch.Size([1, 14])
     """
 
     version = 2
@@ -193,5 +202,5 @@ def _times(frame: Tensor, sizes: Sequence[int]) -> Tensor:
     stops = np.cumsum(sizes)
     ends = torch.as_tensor(np.repeat([stops - sizes, stops - 1], sizes, axis=1), device=frame.device)
     first, last = frame[ends].float()
-    span = last - first + 1
+    span = (last - first).abs() + 1
     return ((frame - (first + last) / 2) / (span * (span / _TIMED_FRAMES).clamp(min=1)))[:, None]

@@ -1,8 +1,6 @@
 """Short tracks in a view that zooms to the motion: the motion half of ``pipeline=fast``."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate
 
 import torch
 from torch import Tensor
@@ -13,8 +11,8 @@ from action_mlp.core.features import Features, FeatureSet, Tracks
 from action_mlp.extract.base import Extractor, Frames
 from action_mlp.extract.batching import in_groups
 from action_mlp.extract.flow import Flow
+from action_mlp.extract.stretches import Held, Stretch, cut, zoomed
 from action_mlp.ops.descriptors.orientation import CHANNEL_BINS, SLOTS, TIME_CELLS, cell_histograms
-from action_mlp.ops.image.levels import resize, to_grey
 from action_mlp.ops.image.planes import constant
 from action_mlp.ops.image.pyramid import plane_size
 from action_mlp.ops.learning.robust import affine_part
@@ -34,30 +32,11 @@ from action_mlp.ops.motion.short_tracks import (
     step_shape,
     tube_histograms,
 )
-from action_mlp.ops.motion.zoom import find_motion, size_of_area, zoom_window
+from action_mlp.ops.motion.zoom import Motion, find_motion, size_of_area
 
 USUAL_LENGTH, BRIEF_LENGTH = 2 * TIME_CELLS, TIME_CELLS
 _RATE = 12.5  # flow is scaled to pixels in 1 / _RATE seconds, whatever the rate of the frames
 _STRETCHES_A_CLIP = 2  # at a time, which bounds memory
-
-
-@dataclass(frozen=True)
-class _Stretch:
-    parts: list[Tensor]  # (T + 1, 3, H, W) in all; joining them would copy large frames
-    start: int  # the index of its first frame in the clip
-    fps: float
-    after: int  # tracks that end on this frame or earlier came from the stretch before
-
-    @property
-    def kind(self) -> tuple[object, ...]:
-        """Stretches of one kind fit into one tensor."""
-        return sum(part.shape[0] for part in self.parts), plane_size(self.parts[0]), self.parts[0].dtype
-
-
-@dataclass(frozen=True)
-class _State:
-    held: list[Tensor]  # the latest frames, as many as a stretch can need
-    done: int  # the last frame of the last stretch
 
 
 class ShortTracks(Extractor):
@@ -165,87 +144,54 @@ class ShortTracks(Extractor):
             return f"too short: one track needs {self.length + 1} frames in use, and it has {count}"
         return super().problem(features)
 
-    def step(self, frames: Frames, state: _State | None) -> tuple[FeatureSet, _State]:
+    def step(self, frames: Frames, state: Held | None) -> tuple[FeatureSet, Held]:
         return self.steps([frames], [state])[0]
 
-    def steps(
-        self, runs: Sequence[Frames], states: Sequence[_State | None]
-    ) -> list[tuple[FeatureSet, _State]]:
-        def tracked(alike: Sequence[_Stretch]) -> list[FeatureSet | None]:
+    def steps(self, runs: Sequence[Frames], states: Sequence[Held | None]) -> list[tuple[FeatureSet, Held]]:
+        def tracked(alike: Sequence[Stretch]) -> list[FeatureSet | None]:
             return [
                 rows for some in batches(alike, _STRETCHES_A_CLIP * len(runs)) for rows in self._rows(some)
             ]
 
-        cuts = [self._cut(run, state) for run, state in zip(runs, states, strict=True)]
+        cuts = [
+            cut(run, held, steps=self.stretch, least_steps=self.length)
+            for run, held in zip(runs, states, strict=True)
+        ]
         made = iter(in_groups([one for own, _ in cuts for one in own], lambda one: one.kind, tracked))
         parts = [[rows for _ in own if (rows := next(made))] for own, _ in cuts]
         none = [] if all(parts) else [self._no_rows(runs[0].rgb.device)]
         return [(FeatureSet.concat(own or none), state) for own, (_, state) in zip(parts, cuts, strict=True)]
 
-    def _cut(self, run: Frames, state: _State | None) -> tuple[list[_Stretch], _State]:
-        """The stretches that this run completes. The last one reaches back, so as to be whole."""
-        held, done = ([*state.held, run.rgb], state.done) if state else ([run.rgb], 0)
-        last = run.start + len(run) - 1
-        edges = list(accumulate((part.shape[0] for part in held), initial=0))
-
-        def between(first: int, end: int) -> list[Tensor]:
-            start, stop = (frame - last - 1 + edges[-1] for frame in (first, end + 1))
-            spans = zip(held, edges, edges[1:], strict=False)
-            return [part[max(start - a, 0) : stop - a] for part, a, b in spans if a < stop and start < b]
-
-        ends = list(range(done + self.stretch, last + 1, self.stretch))
-        if run.last and last >= self.length and 4 * (last - max([done, *ends])) >= self.stretch:
-            ends.append(last)
-        stretches = []
-        for end in ends:
-            start = max(0, end - self.stretch)
-            stretches.append(_Stretch(between(start, end), start, run.fps, done))
-            done = end
-        return stretches, _State(between(last + 1 - self.stretch, last), done)
-
-    def _rows(self, stretches: Sequence[_Stretch]) -> list[FeatureSet | None]:
+    def _rows(self, stretches: Sequence[Stretch]) -> list[FeatureSet | None]:
         """Track in stretches of one kind, together. A still one gives ``None``."""
-        frame = plane_size(stretches[0].parts[0])
+        frame = stretches[0].size
         size = size_of_area(frame, self.area_px, multiple=POOL, least=max(self.patch_px))
-        whole = [0, 0, *frame[::-1]]
-        grey = _views(stretches, [whole] * len(stretches), size)
-        if self.ignore_disturbances:
-            motion = find_action(grey.detach().float(), camera_counts=not self.remove_camera_motion)
-        else:
-            motion = find_motion(grey.detach().float())
-        sides = constant(frame[::-1], motion.box)
-        windows = zoom_window(motion.box, margin=self.margin, most=self.max_zoom) * sides
-        windows = torch.stack([windows[:, 0].floor(), windows[:, 1].ceil().minimum(sides)], dim=1)
-        facts = torch.cat([motion.moves[:, None], motion.camera_moves[:, None], windows.flatten(1)], 1)
-        moves, pans, boxes = zip(*((row[0], row[1], row[2:]) for row in facts.int().tolist()), strict=True)
-        if not (moving := [s for s in range(len(stretches)) if moves[s]]):
+        views = zoomed(stretches, size, self._find, margin=self.margin, most=self.max_zoom)
+        if views is None:
             return [None] * len(stretches)
-
-        views = list(grey.split(1))
-        if zoomed := [s for s in moving if boxes[s] != whole]:
-            closer = _views([stretches[s] for s in zoomed], [boxes[s] for s in zoomed], size)
-            for s, view in zip(zoomed, closer.split(1), strict=True):
-                views[s] = view
-        grey = torch.cat([views[s] for s in moving])
-        change, camera_moves = motion.change, motion.camera_moves
-        if len(moving) < len(stretches):
-            at = windows.new_tensor(moving, dtype=torch.int64)
-            change, camera_moves, windows = change[at], camera_moves[at], windows[at]
-
+        moving, grey, windows = [stretches[s] for s in views.places], views.grey, views.windows
         flow = own = self.flow(grey)
-        if self.remove_camera_motion and any(pans[s] for s in moving):
-            own = torch.addcmul(flow, affine_part(flow), camera_moves.view(-1, 1, 1, 1, 1), value=-1)
-        own = own * constant([stretches[s].fps / _RATE for s in moving], own).view(-1, 1, 1, 1, 1)
+        if self.remove_camera_motion and views.camera_moves is not None:
+            own = torch.addcmul(flow, affine_part(flow), views.camera_moves.view(-1, 1, 1, 1, 1), value=-1)
+        if set(gains := [stretch.fps / _RATE for stretch in moving]) != {1}:
+            own = own * constant(gains, own).view(-1, 1, 1, 1, 1)
+
         speeds = pooled_motion(own, grey)
         weights = start_weights(speeds.detach()[:, : own.shape[1] - self.length + 2])
         if self.ignore_disturbances:
-            weights *= near_change(change, windows / sides, plane_size(weights))[:, None]
+            shares = windows / constant(frame[::-1], windows)
+            weights *= near_change(views.change, shares, plane_size(weights))[:, None]
         path, steps = follow(spread_points(weights, self.points), flow, own, self.length)
         channels = self._described(self._pools(grey, own, speeds), path, steps)
         scale = windows.diff(dim=1) / constant(size[::-1], windows)
         path = (path + 0.5) * scale[:, None, None] + windows[:, None, None, :1] - 0.5
-        made = self._alive([stretches[s] for s in moving], weights, path, channels)
-        return [made.pop(0) if moves[s] else None for s in range(len(stretches))]
+        made = dict(zip(views.places, self._alive(moving, weights, path, channels), strict=True))
+        return [made.get(s) for s in range(len(stretches))]
+
+    def _find(self, grey: Tensor) -> Motion:
+        if self.ignore_disturbances:
+            return find_action(grey, camera_counts=not self.remove_camera_motion)
+        return find_motion(grey)
 
     def _pools(self, grey: Tensor, flow: Tensor, speeds: Tensor) -> list[Tensor]:
         """``(S, T, h, w, D)``: the histograms of each square."""
@@ -271,16 +217,14 @@ class ShortTracks(Extractor):
         return {name: torch.cat([values, *tail], dim=-1) for name, values in channels.items()}
 
     def _alive(
-        self, stretches: Sequence[_Stretch], weights: Tensor, path: Tensor, channels: dict[str, Tensor]
+        self, stretches: Sequence[Stretch], weights: Tensor, path: Tensor, channels: dict[str, Tensor]
     ) -> list[Tracks]:
         """Each stretch's tracks, but for frames on which nothing moved and those that were tracked before."""
-        kept = [
-            [(s * len(lives) + t, end) for t, end in enumerate(ends) if lives[t] and end > stretch.after]
-            for s, (stretch, lives) in enumerate(
-                zip(stretches, (weights.sum((2, 3)) > 1).tolist(), strict=True)
-            )
-            for ends in [range(stretch.start + self.length, stretch.start + self.length + len(lives))]
-        ]
+        kept = []
+        for s, (stretch, lives) in enumerate(zip(stretches, (weights.sum((2, 3)) > 1).tolist(), strict=True)):
+            first = stretch.start + self.length
+            starts = [t for t, alive in enumerate(lives) if alive and first + t > stretch.after]
+            kept.append([(s * len(lives) + t, first + t) for t in starts])
         at, ends = path.new_tensor([pair for own in kept for pair in own], dtype=torch.int32).view(-1, 2).T
 
         def taken(values: Tensor) -> Tensor:
@@ -301,13 +245,3 @@ class ShortTracks(Extractor):
         return Tracks(
             rows.frame, rows.xy, rows.channels, {"path": torch.zeros(0, self.length + 1, 2, device=device)}
         )
-
-
-def _views(stretches: Sequence[_Stretch], boxes: Sequence[list[int]], size: tuple[int, int]) -> Tensor:
-    """``(S, T + 1, *size)`` grey levels of what lies in each stretch's ``[left, top, right, bottom]``."""
-    parts = [
-        resize(part[..., top:bottom, left:right], size)
-        for stretch, (left, top, right, bottom) in zip(stretches, boxes, strict=True)
-        for part in stretch.parts
-    ]
-    return to_grey(torch.cat([part.contiguous() for part in parts])).unflatten(0, (len(stretches), -1))

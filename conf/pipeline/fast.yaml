@@ -25,15 +25,15 @@ tracks:
   patch_px: [16, 32]
   max_zoom: 6.0   # 1 always shows the whole frame
   margin: 0.15
-  height_weight: 1.8
-  place_weight: 0.4
+  height_weight: 1.8  # of a track's height in the view
+  place_weight: 0.4   # of its place among the other tracks
   ignore_disturbances: true  # light, noise, the camera's own move and burnt-in clocks are no motion
   remove_camera_motion: true
-  mirror: true
-  mirror_hof: true
-  moving_hog: true
+  mirror: true      # tracks that go left are described as if they went right
+  mirror_hof: true  # false tells directions apart more surely
+  moving_hog: true  # false lets HOG see the scene too
   outline: true
-  borrow: true    # intervals shorter than a stretch take a few frames from around them
+  borrow: true      # intervals shorter than a stretch take a few frames from around them
 
 stills:
   _target_: action_mlp.extract.stills.StillPatches

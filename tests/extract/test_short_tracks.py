@@ -1,3 +1,4 @@
+import cv2
 import pytest
 import torch
 
@@ -7,13 +8,24 @@ from action_mlp.extract.flow import Farneback, SharpDIS
 from action_mlp.extract.short_tracks import ShortTracks
 from action_mlp.extract.stills import StillPatches
 from action_mlp.ops.descriptors.orientation import cell_histograms
-from action_mlp.ops.motion.short_tracks import BIN_FLOOR, mirrored, spread_points, tube_histograms
+from action_mlp.ops.motion.short_tracks import (
+    BIN_FLOOR,
+    mirrored,
+    outline_pools,
+    spread_points,
+    tube_histograms,
+)
 from tests import tiny
 from tests.extract.moving_square import blotches
 
+DEFAULT_PIPELINE = dict.fromkeys(("ignore_disturbances", "moving_hog", "outline", "mirror_hof"), True)
+
 
 def tracker(flow=None, **settings):
-    return ShortTracks(flow=flow or SharpDIS(), **{"area_px": 6400, "points": 16, **settings})
+    return ShortTracks(
+        flow=flow or SharpDIS(),
+        **{"area_px": 6400, "points": 16, "place_weight": 0.4, **DEFAULT_PIPELINE, **settings},
+    )
 
 
 def small_square(frames=14):
@@ -27,7 +39,7 @@ def small_square(frames=14):
 
 @pytest.mark.parametrize("flow", [SharpDIS(), Farneback(backend="torch")])
 def test_tracks_follow_a_small_square_in_the_frames_own_pixels(flow, device):
-    rows = tracker(flow)(Frames(small_square().to(device), 12.5)).to("cpu")
+    rows = tracker(flow, area_px=19_200)(Frames(small_square().to(device), 12.5)).to("cpu")
 
     path = rows.columns["path"]
     assert rows.frame.bincount().tolist() == [0] * 6 + [16] * 7
@@ -35,6 +47,37 @@ def test_tracks_follow_a_small_square_in_the_frames_own_pixels(flow, device):
     assert (
         path[:, -1] - torch.tensor([207, 67]) - rows.frame[:, None] * torch.tensor([1, 0])
     ).abs().max() < 16
+
+
+def test_a_small_square_is_tracked_beside_a_clock_in_flickering_light():
+    frames = small_square().permute(0, 2, 3, 1).contiguous().numpy()
+    for t, frame in enumerate(frames):
+        frame[:] = frame * (0.9 + 0.1 * (t % 2))
+        cv2.putText(frame, f"12:00:07.{7 * t:02}", (8, 228), 0, 0.5, (255,) * 3, 2)
+
+    rows = tracker(area_px=19_200)(Frames(torch.from_numpy(frames).permute(0, 3, 1, 2), 12.5))
+
+    assert len(rows) == 7 * 16
+    assert (rows.xy - torch.tensor([213, 67])).abs().max() < 36
+
+
+def test_hog_and_outline_hardly_depend_on_the_background():
+    def described(background, **settings):
+        rgb = background.expand(13, 3, 96, 128).clone()
+        for t in range(13):
+            rgb[t, :, 40:56, 30 + 2 * t : 46 + 2 * t] = 255 - 8 * torch.arange(16)
+        rows = tracker(max_zoom=1, patch_px=[32], **settings)(Frames(rgb.to(torch.uint8), 12.5))
+        return {name: values[:, :96].mean(0) for name, values in rows.channels.items()}
+
+    stripes = 40 + 30 * torch.sin(torch.arange(128) / 1.5)
+    plain, moving = (
+        [described(background, moving_hog=hog) for background in (stripes, stripes[:96, None])]
+        for hog in (False, True)
+    )
+
+    apart = (plain[0]["hog"] - plain[1]["hog"]).norm()
+    assert (moving[0]["hog"] - moving[1]["hog"]).norm() < 0.7 * apart
+    assert (moving[0]["outline"] - moving[1]["outline"]).norm() < 0.2 * apart
 
 
 def test_a_pan_is_taken_out_of_the_motion():
@@ -67,7 +110,7 @@ def test_rows_do_not_depend_on_the_runs_or_on_other_clips(count):
     assert all(torch.equal(cut.channels[name], whole.channels[name]) for name in stage.channels)
 
 
-def test_stretches_tracked_together_as_on_a_gpu_give_the_same_rows():
+def test_stretches_tracked_together_give_the_same_rows():
     runs = [Frames(rgb, 12.5) for rgb in (tiny.sliding("down", 1), tiny.still(), tiny.sliding("right", 2))]
     stage = tracker(Farneback(backend="torch"))
     alone = [stage.step(run, None)[0] for run in runs]
@@ -100,13 +143,14 @@ def test_a_tube_is_the_histogram_of_the_cells_around_its_path():
         assert torch.allclose(found[t], (cells / cells.sum()).sqrt(), atol=1e-5)
 
 
-@pytest.mark.parametrize("channel", ["hog", "mbhx", "mbhy"])
+@pytest.mark.parametrize("channel", ["hog", "hof", "mbhx", "mbhy", "outline"])
 def test_mirrored_descriptors_are_those_of_the_mirrored_video(channel):
     def described(grey, flow):
-        pools = torch.cat(list(cell_histograms(grey, flow, cell=4, pool=4)))
-        return tube_histograms([pools[None]], torch.full((1, 1, 1, 4, 2), 8.0), [2])[channel]
+        pools = torch.cat(list(cell_histograms(grey[:-1], flow, cell=4, pool=4)))
+        tables = [pools[None], outline_pools(grey[None])]
+        return tube_histograms(tables, torch.full((1, 1, 1, 4, 2), 8.0), [2])[channel]
 
-    grey, flow = torch.rand(3, 16, 16) * 255, torch.randn(3, 2, 16, 16)
+    grey, flow = torch.rand(4, 16, 16) * 255, torch.randn(3, 2, 16, 16)
 
     expected = described(grey.flip(-1), flow.flip(-1) * torch.tensor([-1, 1])[:, None, None])
 

@@ -62,8 +62,10 @@ def halved(planes: Tensor) -> Tensor:
 def to_grey(rgb: Tensor) -> Tensor:
     """Turn ``(..., 3, H, W)`` RGB levels into ``(..., H, W)`` float grey levels, whole and 0..255."""
     dtype = rgb.dtype if rgb.is_floating_point() else torch.float32
-    red, green, blue = rgb.unbind(-3)
-    return round_levels(red.to(dtype) * LUMA[0] + green.to(dtype) * LUMA[1] + blue.to(dtype) * LUMA[2])
+    red, green, blue = (
+        plane.to(dtype, copy=True).mul_(share) for plane, share in zip(rgb.unbind(-3), LUMA, strict=True)
+    )
+    return round_levels(red.add_(green).add_(blue))
 
 
 def _is_exact(image: Tensor) -> bool:

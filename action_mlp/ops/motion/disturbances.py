@@ -19,7 +19,7 @@ RIM_SHARE = 0.2  # of each side: where cameras write, and where bars and logos a
 _LEAST_NOISE = 2.0  # grey levels, as a root mean square
 _NOISE_ENERGIES = 3.0  # noise hardly reaches so many times the energy that most squares stay under
 _LEAST_CHANGE = 1.5  # levels above the noise, summed over squares and pairs; with less, it is still
-_LEAST_BEHIND_CAMERA = 7.5  # the same, if the camera moves
+_LEAST_BEHIND_CAMERA = 3.0  # the same, if the camera moves
 _STRAY = 2e-4  # and this share of all change, whatever explains it
 _FAINT = 0.03  # of the square that changes most; fainter ones do not widen the box
 
@@ -49,7 +49,7 @@ def find_action(grey: Tensor, *, camera_counts: bool = False) -> Motion:
     if shift is not None:
         before = _shifted(before, shift)
         torch.sub(after, before, out=changes[1])
-    level = torch.lerp(before, after, 0.5).sub_(128)  # centred, or single precision would lose variances
+    level = torch.add(before, after).mul_(0.5).sub_(128)  # centred, or single precision would lose variances
     dx, dy = central_differences(level / 2)
     _unshake(changes[1], dx, dy, level)
 
@@ -140,8 +140,11 @@ def _unlit_energies(change: Tensor, level: Tensor) -> Tensor:
 def _excesses(energies: Tensor, noise: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
     """The grey levels by which squares change beyond doubt: as they are, and behind the camera's move."""
     # Between neighbours, since central differences miss thin lines.
-    across, down = (level.diff(dim=axis, append=level.narrow(axis, -1, 1)) for axis in (-1, -2))
-    edges = _near(_cell_means(across.square_().addcmul_(down, down)))
+    slopes = torch.zeros_like(level)
+    for axis in (-1, -2):
+        steps = level.diff(dim=axis)
+        slopes.narrow(axis, 0, steps.shape[axis]).addcmul_(steps, steps)
+    edges = _near(_cell_means(slopes))
     doubt = noise.add(edges, alpha=_STILL_DOUBT**2)
     # Behind a moving camera all edges are left a little off. How far is told by the edges as a whole.
     off = energies[1].minimum(_MOST_OFF**2 * edges).sum((2, 3), True) / (edges.sum((2, 3), True) + 1)
