@@ -27,7 +27,7 @@ def refuse_gradient(result: Tensor, *sources: Tensor, why: str) -> Tensor:
     A backward pass through it then raises ``why``, instead of handing the sources a part of their gradient.
     """
     if torch.is_grad_enabled() and any(source.requires_grad for source in sources):
-        result = _Refusal.apply(why, result, *sources)  # type: ignore[no-untyped-call]
+        result = _Refusal.apply(why, result, *sources)
     return result
 
 

@@ -52,7 +52,9 @@ def farneback(
             flow = grey.new_zeros((frames - 1) * grey.shape[1], 2, *sizes[level])
         parts = polynomials[: len(flow)], polynomials[-len(flow) :], flow
         pairs = zip(*(part.split(planes_at_once(flow) * grey.shape[1]) for part in parts), strict=True)
-        flow = torch.cat([_refine(*pair, window, iterations) for pair in pairs])
+        flow = torch.cat(
+            [_refine(first, second, so_far, window, iterations) for first, second, so_far in pairs]
+        )
         flows.insert(0, median(flow, median_px))
     return [flow.unflatten(0, (frames - 1, *clips)).movedim(0, -4) for flow in flows]
 
