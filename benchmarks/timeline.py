@@ -105,7 +105,7 @@ def rooms(folder: Path, overrides: Sequence[str]) -> None:
 
 
 def lips(folder: Path, overrides: Sequence[str]) -> None:
-    """Three folds, with the other words as background."""
+    """Three folds, with the other words as background. Some constants were chosen on ``fold=0``."""
     rows = _dealt(_real("lips") / "digits.csv", 3)
     scores = timeline_metrics(_cross_validated(folder, rows, ["data.background=true", *overrides]))
     print(f"Lips: F1 {scores['segment_f1']:.3f} at half, {scores['by_overlap']['0.1']['f1']:.3f} at a tenth")

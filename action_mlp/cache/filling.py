@@ -88,7 +88,7 @@ def fill_cache(
             job = jobs.setdefault(identity[0], _Job(videos[i], subjects[i]))
             job.keys[identity] = keys[identity]
     # In the order of their digests, the first jobs are a fair sample for the forecast of disk space.
-    made = _run_jobs(extraction, [jobs[content] for content in sorted(jobs)], work, device)
+    made = _run_jobs(extraction, [jobs[content] for content in sorted(jobs)], work, device, what)
     found |= made.clips
     broken |= {i: made.causes[identity] for i, identity in identities.items() if identity in made.causes}
 
@@ -131,13 +131,15 @@ def _identify(videos: Sequence[Segment | Clip]) -> tuple[dict[int, Identity], di
     return identities, broken
 
 
-def _run_jobs(extraction: Extraction, jobs: Sequence[_Job], work: Work, device: torch.device) -> _Outcome:
+def _run_jobs(
+    extraction: Extraction, jobs: Sequence[_Job], work: Work, device: torch.device, what: str
+) -> _Outcome:
     made, cache = _Outcome(), work.cache
     if not jobs:
         return made
     _require_space(cache, 0)
     total = sum(len(job.keys) for job in jobs)
-    log.info("Extracting %d clips", total)
+    log.info("Extracting %d %s", total, what)
     bar = tqdm(total=total, desc="Extracting", unit="clip", mininterval=1, disable=None)  # on terminals only
 
     def finished(batch: Sequence[_Job], outcome: _Outcome) -> None:

@@ -109,5 +109,5 @@ def _read_rows(path: Path) -> Rows:
     shadowed = {f"score:{name}": name for name in header}
     classes = [shadowed.get(name) or from_text(name) for name in header[scored]]
     scores = np.array([[float(cell or "nan") for cell in line[scored]] for line in lines])
-    texts = map(column, ("path", "label", "prediction", "fold", "group", "note"))
+    texts: list[Any] = [column(name) for name in ("path", "label", "prediction", "fold", "group", "note")]
     return Rows(classes, scores.reshape(len(lines), len(classes)), *texts)

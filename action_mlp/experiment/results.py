@@ -68,7 +68,7 @@ class Results:
             ]
         )
         if self.timelines:
-            metrics["timelines"] = score_timelines(self.timelines, several=metrics["several_labels"])
+            metrics["timelines"] = score_timelines(self.timelines, several=bool(metrics["several_labels"]))
         return metrics | {"per_fold": per_fold} | self.facts
 
     def to_json(self) -> str:

@@ -28,7 +28,7 @@ class TestedTimeline:
 
     @staticmethod
     def from_fields(fields: dict[str, Any]) -> "TestedTimeline":
-        sides = {
+        sides: dict[str, Any] = {
             side: [LabelledSegment(**one) for one in fields[side]] for side in ("truth", "found", "scored")
         }
         return TestedTimeline(**fields | sides)

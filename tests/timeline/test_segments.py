@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from itertools import pairwise, product, starmap
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from action_mlp.timeline.formats import segments_csv, segments_vtt
 from action_mlp.timeline.labelling import LabelledSegment
 from action_mlp.timeline.metrics import Comparison, Interval, timeline_metrics
 from action_mlp.timeline.smoothing import Moves, Smoother
+from action_mlp.visualize.presenting import present
 
 
 @given(st.integers(0, 999), st.floats(0, 2))
@@ -96,3 +98,17 @@ def test_names_stay_text_in_both_formats():
 
     assert table[1:] == [["'@x.mp4", "'=a & <b> -->\n\nc", "60.000", "3723.500", "0.500"]]
     assert segments_vtt(segments) == "WEBVTT\n\n00:01:00.000 --> 01:02:03.500\n=a &amp; &lt;b&gt; --&gt; c\n"
+
+
+def test_an_evaluation_without_bands_or_classes_gets_a_report(tmp_path):
+    """As version 0.1 wrote them."""
+    figures = {
+        name: value
+        for name, value in metrics([("a", 0, 50)], []).items()
+        if name not in ("per_class", "by_frame")
+    }
+    (tmp_path / "metrics.json").write_text(json.dumps(figures | {"per_recording": [], "format_version": 1}))
+
+    present(tmp_path)
+
+    assert "Frame accuracy<b>50.0%</b>" in (tmp_path / "report.html").read_text("utf-8")
