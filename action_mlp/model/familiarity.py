@@ -14,7 +14,9 @@ from action_mlp.encode.base import TrainingSet
 from action_mlp.ops.learning.sampling import spread
 
 _TESTED_CLIPS = 300  # whose likeness sets the limit
-_LEAST_DEVIATION = 0.025  # of new clips' likeness, however alike the training clips are
+# Training clips that hardly differ say little of how new ones will. The limit then lies this far below
+# their likeness, less so many of their own deviations.
+_WIDEST_MARGIN, _NARROWING = 0.16, 4.0
 _WHITENING = 0.25  # 0.5 would give all axes one variance, and noise too much weight
 
 
@@ -150,10 +152,11 @@ class Familiarity(Stage):
         """A quantile; or, where the clips are too few for one, what Student's t predicts for a new clip."""
         from scipy.stats import t
 
-        count = len(likenesses)
-        reach = t.ppf(1 - self.declined, count - 1) * (1 + 1 / count) ** 0.5
-        deviation = max(float(likenesses.std()) * (count * self.declined < 1), _LEAST_DEVIATION)
-        return likenesses.quantile(self.declined).minimum(likenesses.mean() - reach * deviation)
+        count, deviation = len(likenesses), float(likenesses.std())
+        margin = _WIDEST_MARGIN - _NARROWING * deviation
+        if count * self.declined < 1:
+            margin = max(margin, t.ppf(1 - self.declined, count - 1) * (1 + 1 / count) ** 0.5 * deviation)
+        return likenesses.quantile(self.declined).minimum(likenesses.mean() - margin)
 
 
 def _likeness(points: Tensor, examples: Tensor) -> Tensor:
