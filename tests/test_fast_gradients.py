@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from action_mlp import InputError
+from action_mlp.extract import Frames
 from tests import tiny
 
 
@@ -54,3 +55,10 @@ def test_gradients_reach_the_stages_and_leave_the_logits_as_they_are(model):
 def test_flow_without_a_gradient_is_refused(tiny_folder):
     with pytest.raises(InputError, match="flow=farneback"):
         tiny.fitted(tiny_folder, "fast").logits([frames().requires_grad_()], fps=25)
+
+
+def test_tracks_made_without_gradients_can_feed_a_network(model):
+    with torch.no_grad():
+        rows = model.extraction.by_name["tracks"](Frames(tiny.sliding("down", 7)[::2], 12.5))
+
+    assert not any(values.is_inference() for values in (rows.frame, rows.path, *rows.channels.values()))

@@ -1,6 +1,8 @@
 """Short tracks in a view that zooms to the motion: the motion half of ``pipeline=fast``."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -36,7 +38,15 @@ from action_mlp.ops.motion.zoom import Motion, find_motion, size_of_area
 
 USUAL_LENGTH, BRIEF_LENGTH = 2 * TIME_CELLS, TIME_CELLS
 _RATE = 12.5  # flow is scaled to pixels in 1 / _RATE seconds, whatever the rate of the frames
-_STRETCHES_A_CLIP = 2  # at a time, which bounds memory
+
+
+class _Tracked(NamedTuple):
+    """The stretches of a batch in which something moves. Tensors are by stretch, first frame and point."""
+
+    places: list[int]
+    alive: list[list[bool]]  # whether anything moves on each first frame
+    path: Tensor
+    channels: dict[str, Tensor]
 
 
 class ShortTracks(Extractor):
@@ -148,10 +158,10 @@ class ShortTracks(Extractor):
         return self.steps([frames], [state])[0]
 
     def steps(self, runs: Sequence[Frames], states: Sequence[Held | None]) -> list[tuple[FeatureSet, Held]]:
+        at_once = 2 * len(runs) - 1  # bounds memory; a lone clip's stretch stays in a CPU's cache
+
         def tracked(alike: Sequence[Stretch]) -> list[FeatureSet | None]:
-            return [
-                rows for some in batches(alike, _STRETCHES_A_CLIP * len(runs)) for rows in self._rows(some)
-            ]
+            return [rows for some in batches(alike, at_once) for rows in self._rows(some)]
 
         cuts = [
             cut(run, held, steps=self.stretch, least_steps=self.length)
@@ -164,11 +174,18 @@ class ShortTracks(Extractor):
 
     def _rows(self, stretches: Sequence[Stretch]) -> list[FeatureSet | None]:
         """Track in stretches of one kind, together. A still one gives ``None``."""
+        # Without autograd's bookkeeping, the many small operators take less time.
+        with nullcontext() if torch.is_grad_enabled() else torch.inference_mode():
+            tracked = self._track(stretches)
+        made = self._alive(stretches, tracked) if tracked else {}
+        return [made.get(s) for s in range(len(stretches))]
+
+    def _track(self, stretches: Sequence[Stretch]) -> _Tracked | None:
         frame = stretches[0].size
         size = size_of_area(frame, self.area_px, multiple=POOL, least=max(self.patch_px))
         views = zoomed(stretches, size, self._find, margin=self.margin, most=self.max_zoom)
         if views is None:
-            return [None] * len(stretches)
+            return None
         moving, grey, windows = [stretches[s] for s in views.places], views.grey, views.windows
         flow = own = self.flow(grey)
         if self.remove_camera_motion and views.camera_moves is not None:
@@ -185,8 +202,7 @@ class ShortTracks(Extractor):
         channels = self._described(self._pools(grey, own, speeds), path, steps)
         scale = windows.diff(dim=1) / constant(size[::-1], windows)
         path = (path + 0.5) * scale[:, None, None] + windows[:, None, None, :1] - 0.5
-        made = dict(zip(views.places, self._alive(moving, weights, path, channels), strict=True))
-        return [made.get(s) for s in range(len(stretches))]
+        return _Tracked(views.places, (weights.sum((2, 3)) > 1).tolist(), path, channels)
 
     def _find(self, grey: Tensor) -> Motion:
         if self.ignore_disturbances:
@@ -216,25 +232,22 @@ class ShortTracks(Extractor):
             tail.append(self.place_weight * place_among(centres / self.area_px**0.5))
         return {name: torch.cat([values, *tail], dim=-1) for name, values in channels.items()}
 
-    def _alive(
-        self, stretches: Sequence[Stretch], weights: Tensor, path: Tensor, channels: dict[str, Tensor]
-    ) -> list[Tracks]:
+    def _alive(self, stretches: Sequence[Stretch], tracked: _Tracked) -> dict[int, Tracks]:
         """Each stretch's tracks, but for frames on which nothing moved and those that were tracked before."""
         kept = []
-        for s, (stretch, lives) in enumerate(zip(stretches, (weights.sum((2, 3)) > 1).tolist(), strict=True)):
-            first = stretch.start + self.length
-            starts = [t for t, alive in enumerate(lives) if alive and first + t > stretch.after]
+        for s, (place, lives) in enumerate(zip(tracked.places, tracked.alive, strict=True)):
+            first = stretches[place].start + self.length
+            starts = [t for t, alive in enumerate(lives) if alive and first + t > stretches[place].after]
             kept.append([(s * len(lives) + t, first + t) for t in starts])
-        at, ends = path.new_tensor([pair for own in kept for pair in own], dtype=torch.int32).view(-1, 2).T
+        pairs = [pair for own in kept for pair in own]
+        at, ends = tracked.path.new_tensor(pairs, dtype=torch.int32).view(-1, 2).T
 
         def taken(values: Tensor) -> Tensor:
-            values = values.flatten(0, 1)
-            return (values if len(at) == len(values) else values.index_select(0, at)).flatten(0, 1)
+            return values.flatten(0, 1).index_select(0, at).flatten(0, 1)
 
-        path = taken(path)
-        frames = ends[:, None].expand(-1, self.points).flatten()
-        rows = Tracks(frames, path.mean(1), {k: taken(v) for k, v in channels.items()}, {"path": path})
-        return rows.split([len(own) * self.points for own in kept])
+        path, channels = taken(tracked.path), {name: taken(rows) for name, rows in tracked.channels.items()}
+        rows = Tracks(ends[:, None].repeat(1, self.points).flatten(), path.mean(1), channels, {"path": path})
+        return dict(zip(tracked.places, rows.split([len(own) * self.points for own in kept]), strict=True))
 
     def _no_rows(self, device: torch.device) -> FeatureSet:
         widths = {"shape": 2 * self.length + 1} | {

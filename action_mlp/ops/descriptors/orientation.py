@@ -26,6 +26,9 @@ def central_differences(planes: Tensor, step: int = 1, *, border: str = "reflect
 
     At the borders it is zero, or one-sided if ``border`` is ``replicate``.
     """
+    if step == 2 and border == "reflect" and not any(side % 2 for side in planes.shape[-2:]):
+        across, down = planes[..., ::2, 1::2].diff(dim=-1), planes[..., 1::2, ::2].diff(dim=-2)
+        return F.pad(across, (1, 0)), F.pad(down, (0, 0, 1, 0))  # a quarter as much to copy
     padded = F.pad(planes, (1, 1, 1, 1), mode=border)
     rows, columns = padded[..., 1:-1:step, :], padded[..., 1:-1:step]
     dx = rows[..., 2::step] - rows[..., :-2:step]
