@@ -13,8 +13,8 @@ from action_mlp.model.chain import Chain
 from action_mlp.timeline.windows import Step
 
 _TERM = "history"
-_FADING_STEPS = 4  # after so many, a window counts for 1/e
-_LEAST_AGE = 2  # steps; a younger window shows nearly the same as the present one
+_FADING_STEPS = 8  # after so many, a window counts for 1/e
+_LEAST_AGE = 3  # steps; a younger window shows nearly the same as the present one
 _LEVELS = 10  # of activity, on a logarithmic scale
 _PAST_WEIGHT, _ACTIVITY_WEIGHT = 1.2, 0.7  # beside the present window's
 
