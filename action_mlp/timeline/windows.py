@@ -15,7 +15,9 @@ _STEPS_A_WINDOW = 4
 _LEAST_WINDOW = 4  # frames; fewer show no motion
 _LEAST_PAUSE = 3  # flow misses a step or two wherever a movement turns
 _MOST_FRAMES = 512  # of a window or a pause, whose rows are held in memory
-_LIVE_S = 0.9  # a live decision may take so much longer than a window, the extractors' delay included
+# A live decision may take so much longer than a window, the extractors' delay included. The rest of a second
+# is for the decoder, which holds frames back, and for the work.
+_LIVE_S = 0.75
 _ACTIVE_STEPS = 20  # how far back a step knows how much moved
 _USUAL_SIDE_PX = 277  # of a square as large as 320x240, to whose pixels activity is scaled
 _OFFLINE_WINDOWS = 8  # later ones hardly ever change a decision
