@@ -166,9 +166,6 @@ class LinearSVM(Classifier):
         fixed = self.weights or {}
         weights = held_out.new_tensor([fixed.get(term, 1.0) for term in terms])
         free = [at for at, term in enumerate(terms) if term not in fixed and len(terms) > 1]
-        if len(terms) > 2:  # several weak terms hide each other, so that lowering just one gains nothing
-            leaders = [at for at in free if terms[at] not in self.scene[:1]]
-            weights = _with_a_leader(weights, leaders, held_out, labels)
         best, guessing = (
             held_out_loss(held_out @ weights / weights.sum(), labels),
             math.log(held_out.shape[1]),
@@ -186,6 +183,9 @@ class LinearSVM(Classifier):
                 pick = losses.index(least)
             if pick is not None:
                 weights, best = trials[pick], losses[pick]
+        if len(terms) > 2:  # several weak terms hide each other, so that lowering just one gains nothing
+            leaders = [at for at in free if terms[at] not in self.scene[:1]]
+            weights = _with_a_leader(weights, leaders, held_out, labels)
         return weights
 
     def _check(self, blocks: Sequence[Block], labels: Tensor) -> None:
@@ -198,7 +198,8 @@ class LinearSVM(Classifier):
 
 def _with_a_leader(weights: Tensor, leaders: Sequence[int], held_out: Tensor, labels: Tensor) -> Tensor:
     """Raise the weight of one of these terms, if that clearly helps."""
-    trials = [weights.index_fill(0, torch.tensor(at), 1 / low) for at in leaders for low in _LOWER_WEIGHTS]
+    alone = torch.eye(len(weights)).to(weights)
+    trials = [weights / low ** alone[at] for at in leaders for low in _LOWER_WEIGHTS]
     best, *losses = (held_out_loss(held_out @ trial / trial.sum(), labels) for trial in (weights, *trials))
     least = min(losses, default=best)
     return trials[losses.index(least)] if len(labels) * (best - least) > _CHANCE else weights
