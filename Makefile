@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks check-install check-kills
+.PHONY: demo test lint benchmarks reference check-install check-kills
 
 demo: .venv/.installed
 	$(BIN)/python train.py out=runs/demo overwrite=true
@@ -17,6 +17,9 @@ lint: .venv/.installed
 
 benchmarks: .venv/.installed
 	$(BIN)/python -m benchmarks.suite
+
+reference: .venv/.installed
+	$(BIN)/python -m docs.make_reference
 
 check-install: .venv/.installed
 	bash tests/check_install.sh $(BIN)/python

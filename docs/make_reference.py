@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 from textwrap import dedent
+from types import FunctionType
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "reference.md"
 
+_METHODS = FunctionType | classmethod | staticmethod
 _SECTION = re.compile(
     r"^(Args|Attributes|Returns|Yields|Raises|Examples?):\n((?:(?: {4}.*)?(?:\n|$))+)", re.MULTILINE
 )
@@ -51,7 +53,7 @@ def _described(name: str, item: Any) -> Iterator[str]:
     yield f"```text\n{name}{_signature(item)}\n```"
     yield _markdown(item.__doc__)
     for method, function in vars(item).items() if inspect.isclass(item) else ():
-        if not method.startswith("_") and inspect.isroutine(function) and function.__doc__:
+        if not method.startswith("_") and isinstance(function, _METHODS) and function.__doc__:
             yield f"**`{method}{_signature(getattr(item, method))}`**"
             yield _markdown(function.__doc__)
 

@@ -4,7 +4,7 @@ import doctest
 
 import pytest
 
-from docs.make_reference import public_names
+from docs.make_reference import PAGE, public_names, reference
 
 PUBLIC = {name: item for names in public_names().values() for name, item in names.items()}
 
@@ -17,4 +17,9 @@ def test_the_examples_give_what_they_show(name, tmp_path, monkeypatch):
     for examples in doctest.DocTestFinder().find(PUBLIC[name], name):
         runner.run(examples)
 
+    assert runner.tries
     assert not runner.failures
+
+
+def test_the_reference_is_up_to_date():
+    assert PAGE.read_text("utf-8") == reference(), "run: make reference"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from action_mlp._util.errors import InputError
 from action_mlp._util.text import as_text
-from action_mlp.experiment.intervals import CONFIDENCE, Interval, bootstrap, intervals
+from action_mlp.experiment.intervals import CONFIDENCE, Bounds, bootstrap, intervals
 from action_mlp.experiment.record import Rows, Run, read_run
 from action_mlp.experiment.run_folder import METRICS, MODEL
 from action_mlp.experiment.settings import ABSENT, differing
@@ -23,9 +23,9 @@ _SETTINGS_IN_LINE = 3  # more get a table of their own
 @dataclass(frozen=True)
 class Score:
     value: float | None = None
-    interval: Interval | None = None
+    interval: Bounds | None = None
     difference: float | None = None  # from the best run, if paired with it
-    paired_interval: Interval | None = None
+    paired_interval: Bounds | None = None
 
 
 @dataclass(frozen=True)

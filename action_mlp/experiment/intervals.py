@@ -10,7 +10,7 @@ from action_mlp.experiment.record import Rows
 RESAMPLES = 1000
 CONFIDENCE = 0.95
 
-Interval = tuple[float, float]
+Bounds = tuple[float, float]  # of a confidence interval
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Bootstrap:
     units: int  # how many groups, or clips, were drawn from
     unit: str
 
-    def interval(self, name: str) -> Interval | None:
+    def interval(self, name: str) -> Bounds | None:
         """``None`` where resampling tells nothing: there is one group, or all resamples agree."""
         values = self.figures[name]
         if self.units < 2 or np.ptp(values) < 1e-9:
@@ -37,7 +37,7 @@ class Bootstrap:
         return Bootstrap(differences, self.units, self.unit)
 
 
-def intervals(rows: Rows, drawn: Bootstrap) -> dict[str, Interval | None]:
+def intervals(rows: Rows, drawn: Bootstrap) -> dict[str, Bounds | None]:
     """Each headline figure's interval. That of accuracy also covers Wilson's, so 100% is never certain."""
     found = {name: drawn.interval(name) for name in drawn.figures}
     if drawn.units > 1:

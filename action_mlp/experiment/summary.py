@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from action_mlp.experiment.intervals import CONFIDENCE, Interval, bootstrap, intervals
+from action_mlp.experiment.intervals import CONFIDENCE, Bounds, bootstrap, intervals
 from action_mlp.experiment.record import Run
 from action_mlp.experiment.scene_only import nears
 
@@ -21,7 +21,7 @@ TITLES = {
 class Figure:
     title: str
     value: float  # over all tested clips
-    interval: Interval | None
+    interval: Bounds | None
     fold_mean: float | None  # where that is the official figure
 
 
@@ -104,7 +104,7 @@ def percent(fraction: float | None) -> str:
     return "-" if fraction is None else f"{fraction:.1%}"
 
 
-def span(interval: Interval | None, sign: str = "") -> str:
+def span(interval: Bounds | None, sign: str = "") -> str:
     """In points. With ``sign="+"`` both ends show theirs."""
     return "" if interval is None else f"[{100 * interval[0]:{sign}.1f}, {100 * interval[1]:{sign}.1f}]"
 

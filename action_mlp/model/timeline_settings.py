@@ -11,6 +11,13 @@ MAX_SECONDS = 600.0
 
 @dataclass(frozen=True)
 class TimelineSettings:
+    """How a model cuts a recording into windows, and which class it leaves unlabelled.
+
+    Example:
+        >>> TimelineSettings().overridden(window_s=2.0, smoothing_s=None).window_s
+        2.0
+    """
+
     window_s: float = 1.0  # how much of the recording is classified at a time
     smoothing_s: float = 0.5  # briefer still stretches and changes of label are passed over
     background: Label | None = None  # the class of other movement, which is left unlabelled
