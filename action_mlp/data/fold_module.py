@@ -1,6 +1,7 @@
 """The Lightning data module that serves one fold's cached features."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,10 +11,12 @@ from torch.utils.data import DataLoader, StackDataset
 
 from action_mlp._util.errors import InputError
 from action_mlp.cache.source import FeatureSource, LabelledSource
+from action_mlp.core.clips import span_of
 from action_mlp.core.features import Features
 from action_mlp.data.clips import Fold, LabelledClip
 from action_mlp.data.copies import leaking
 from action_mlp.data.groups import inner_groups
+from action_mlp.extract.time_scale import with_context
 
 Batch = tuple[list[Features], Tensor]
 
@@ -37,7 +40,8 @@ class FoldDataModule(LightningDataModule):
         self.batch_size, self.classes = batch_size, sorted({clip.label for clip in clips})
         everything = labelled_source(source, clips)
         tested = {source.clips[i].content for i in fold.test}
-        left_out = leaking(clips, fold) | {i for i in fold.train if source.clips[i].content in tested}
+        left_out = leaking(_as_extracted(source, clips, fold), fold)
+        left_out |= {i for i in fold.train if source.clips[i].content in tested}
         if left_out and len(left_out) == len(fold.train):
             raise InputError(
                 f"nothing is left to train on: every training clip, such as {clips[fold.train[0]].video}, "
@@ -72,6 +76,17 @@ class FoldDataModule(LightningDataModule):
         return DataLoader(
             StackDataset(*columns), batch_size=self.batch_size, shuffle=side is self.train, collate_fn=_batch
         )
+
+
+def _as_extracted(source: FeatureSource, clips: Sequence[LabelledClip], fold: Fold) -> list[LabelledClip]:
+    """With the frames that they borrow, in the recordings that a given split divides."""
+    widened, trained = list(clips), {clips[i].recording for i in fold.train}
+    for recording in trained & {clips[i].recording for i in fold.test if clips[i].test}:
+        own = [i for i, clip in enumerate(clips) if clip.recording == recording]
+        spans = with_context(source.extraction, clips[own[0]].video, [span_of(clips[i].video) for i in own])
+        for i, (start, stop) in zip(own, spans, strict=True):
+            widened[i] = replace(clips[i], video=replace(clips[i].video, start=start, stop=stop))
+    return widened
 
 
 def _batch(items: list[tuple[Features, int]]) -> Batch:

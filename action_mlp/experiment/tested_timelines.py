@@ -17,6 +17,7 @@ class TestedTimeline:
     truth: list[LabelledSegment]
     found: list[LabelledSegment]
     scored: list[LabelledSegment]  # the spans whose labels are known
+    fps: float | None = None  # if the recording was given a rate
 
     @property
     def comparison(self) -> Comparison:

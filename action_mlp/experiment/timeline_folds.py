@@ -93,7 +93,7 @@ class TimelineFolds:
                 Bout("", start, stop, 1.0) for start, stop in spans_of(self._known(video, side)).tolist()
             ]
             sides = (segments_of(bouts, clock) for bouts in (self._truth(video, side), found, scored))
-            return TestedTimeline(str(video.path), fold, clock.seconds(len(clock)), *sides)
+            return TestedTimeline(str(video.path), fold, clock.seconds(len(clock)), *sides, fps=video.fps)
 
         return map_threads(tested, self._recordings_of(side), model.work.workers)
 
@@ -105,13 +105,14 @@ class TimelineFolds:
         return [Bout(clip.label, *_used(clip.video, self.recordings[video].clock), 1.0) for clip in actions]
 
     def _known(self, video: Segment, side: Collection[Segment]) -> np.ndarray:
-        """The used frames whose labels this side has. If it shares a recording, they end with its clips."""
+        """The used frames whose labels this side has. Of a shared recording, only gaps between its clips."""
         clock, clips = self.recordings[video].clock, [clip.video for clip in self.clips[video]]
         own, foreign = (_mask((v for v in clips if (v in side) == wanted), clock) for wanted in (True, False))
         if not foreign.any():
             return own | _mask(self.reviewed[video], clock)
-        first, last = np.flatnonzero(own)[[0, -1]]
-        return (own | _mask(self.reviewed[video], clock) & mask_of([(first, last)], len(clock))) & ~foreign
+        inner = np.pad(own & ~foreign, 1)
+        gaps = ((start, stop) for start, stop in spans_of(~own & ~foreign) if inner[start] & inner[stop + 1])
+        return inner[1:-1] | _mask(self.reviewed[video], clock) & mask_of(gaps, len(clock))
 
     def _choices(self, video: Segment, side: Collection[Segment], window_s: float) -> np.ndarray:
         """As :class:`LabelledRecording` holds them. No labelled window reaches the other side's clips."""
