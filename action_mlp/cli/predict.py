@@ -117,12 +117,13 @@ def _label_recordings(model: "ActionRecognizer", paths: list[Path], args: Namesp
         steps = {listed_from(args.scores, path): scores[path] for path in timelines}
         write_or_print(args.scores, scores_csv(steps, model.classes, regions=bool(regions)))
     listed = {listed_from(args.output, path): segments for path, segments in timelines.items()}
+    rates = dict.fromkeys(listed, args.fps) if args.fps else None
     if timelines and _format(args) == ".vtt":
         write_or_print(args.output, segments_vtt(timelines[paths[0]]))
     elif timelines and _format(args) == ".json":
-        write_or_print(args.output, segments_json(listed))
+        write_or_print(args.output, segments_json(listed, rates=rates))
     elif timelines:
-        write_or_print(args.output, segments_csv(listed, regions=bool(regions)))
+        write_or_print(args.output, segments_csv(listed, regions=bool(regions), rates=rates))
     for path, segments in timelines.items():
         if not segments:
             log.warning("%s: no action was found", path)

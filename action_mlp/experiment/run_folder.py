@@ -140,7 +140,7 @@ class RunFolder:
                 return None
         held = (
             name
-            for name in (METRICS, MODEL, PREDICTIONS, CONFIG, FOLD, REPORT, SEGMENTS)
+            for name in (METRICS, MODEL, PREDICTIONS, CONFIG, FOLD, REPORT, SEGMENTS, TIMELINES)
             if (self.path / name).exists()
         )
         return next(held, None)
@@ -176,5 +176,6 @@ def _write_timelines(folder: Path, timelines: Sequence[TestedTimeline]) -> None:
     found: dict[Path, list[LabelledSegment]] = {}
     for one in timelines:  # a recording that holds several groups is tested in several folds
         found.setdefault(Path(one.path).absolute(), []).extend(one.found)
-    write_text(folder / SEGMENTS, segments_csv(found))
+    rates = {Path(one.path).absolute(): one.fps for one in timelines if one.fps}
+    write_text(folder / SEGMENTS, segments_csv(found, rates=rates))
     write_text(folder / TIMELINES, timelines_json(timelines))

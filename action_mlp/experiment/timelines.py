@@ -90,7 +90,7 @@ def _tested(
         scored &= mask_of(((span.start, span.stop or count) for span in known), count)
     truth = [segment(c.label, c.video.start, c.video.stop) for c in clips if c.label not in backgrounds]
     spans = [segment("", *span) for span in spans_of(scored).tolist()]
-    return TestedTimeline(str(video.path), "test", edges_s[-1], truth, found, spans)
+    return TestedTimeline(str(video.path), "test", edges_s[-1], truth, found, spans, video.fps)
 
 
 def _trained_on(

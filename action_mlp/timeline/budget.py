@@ -12,12 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from action_mlp._util.errors import InputError
+from action_mlp.core.clips import Segment
 from action_mlp.data.formats.annotation import BACKGROUND, Annotation, Reading, as_names
 from action_mlp.data.formats.finding import Videos
 from action_mlp.data.formats.intervals import seconds_of
 from action_mlp.data.formats.label_files import chosen_rows, read_label_files, require_present
 from action_mlp.data.formats.list_files import at_place
 from action_mlp.data.gaps import joined
+from action_mlp.io.video import say_assumed_rates
 
 log = logging.getLogger(__name__)
 
@@ -122,6 +124,8 @@ def _observed(
     for row in rows:
         edges = videos.edges(row.path, row.fps)
         lengths[row.path] = lengths.get(row.path) or row.length_s or (edges[-1] if edges else duration_s)
+    measured = (row for row in rows if not row.length_s and videos.edges(row.path, row.fps))
+    say_assumed_rates(Segment(row.path, fps=row.fps or videos.fps) for row in measured)
     reviewed = defaultdict(list)
     for row in (row for row in rows if row.is_review):
         reviewed[_watched(row)].append(_span(row, videos, lengths[row.path] or math.inf))

@@ -83,7 +83,11 @@ class Judge:
             if not chain.several:  # their thresholds have allowed for it
                 gains[~blank & ~doubted] += _SHARE_WEIGHT * self.trained.shares.log().cpu().numpy()
             gains *= _WEIGHT / self.pace.hop
-        return list(map(Evidence, scores[:, :-1], by_band, gains, doubted.tolist()))
+        classes = scores[:, :-1].copy()
+        if self.trained and None in self.labels:  # it has learnt the background as having no label
+            nothing = (1 - classes).prod(1) * ~blank if chain.several else scores[:, -1]
+            classes[:, self.labels.index(None)] = nothing
+        return list(map(Evidence, classes, by_band, gains, doubted.tolist()))
 
     def _moves(self, band: int) -> Moves:
         pace = self.pace

@@ -8,23 +8,27 @@ from action_mlp._util.tables import csv_text, json_text
 from action_mlp._util.text import printable
 from action_mlp.timeline.labelling import LabelledSegment
 
+Timelines = Mapping[Path, Sequence[LabelledSegment]]
+Rates = Mapping[Path, float] | None  # that recordings were given, without which their times are misread
 
-def segments_csv(timelines: Mapping[Path, Sequence[LabelledSegment]], *, regions: bool = False) -> str:
+
+def segments_csv(timelines: Timelines, *, regions: bool = False, rates: Rates = None) -> str:
     """The columns are a manifest's, ``score``, and ``region`` if there are regions."""
-    columns = ("path", *["region"] * regions, "label", "start", "end", "score")
-    return csv_text(columns, _rows(timelines))
+    columns = ("path", *["region"] * regions, "label", "start", "end", "score", *["fps"] * bool(rates))
+    return csv_text(columns, _rows(timelines, rates))
 
 
-def segments_json(timelines: Mapping[Path, Sequence[LabelledSegment]]) -> str:
-    return json_text(_rows(timelines))
+def segments_json(timelines: Timelines, *, rates: Rates = None) -> str:
+    return json_text(_rows(timelines, rates))
 
 
-def _rows(timelines: Mapping[Path, Sequence[LabelledSegment]]) -> Iterator[dict[str, object]]:
+def _rows(timelines: Timelines, rates: Rates) -> Iterator[dict[str, object]]:
     for path, segments in timelines.items():
+        rate = {"fps": f"{rates[path]:.9g}" if path in rates else None} if rates else {}
         for one in segments:
             numbers = {"start": float(one.start_s), "end": float(one.end_s), "score": float(one.score)}
             region = {} if one.region is None else {"region": one.region}
-            yield {"path": path, **region, "label": one.label, **numbers}
+            yield {"path": path, **region, "label": one.label, **numbers, **rate}
 
 
 def segments_vtt(segments: Sequence[LabelledSegment]) -> str:

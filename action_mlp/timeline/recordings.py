@@ -69,9 +69,15 @@ def cache_recordings(
     parts = []
     for video, clock in clocks.items():
         count = math.ceil(len(clock) / (_SPARE * extraction.preprocess.max_frames))
-        for start, stop in pairwise(len(clock) * i // count for i in range(count + 1)):
-            first, end = clock.frame(start) if start else 0, clock.frame(stop)
-            if any(span.start < end and first < (span.stop or end) for span in wanted[video]) and first < end:
+        for first, end in pairwise(clock.frame(len(clock) * i // count) for i in range(count + 1)):
+            start, stop = (
+                clock.used_frame(first),
+                clock.used_frame(end),
+            )  # an edge in a pause moves to its end
+            if (
+                any(span.start < end and first < (span.stop or end) for span in wanted[video])
+                and start < stop
+            ):
                 part = replace(video, start=first, stop=end if stop < len(clock) else None)
                 parts.append((video, range(start, stop), part))
     filled = fill_cache(extraction, [part for *_, part in parts], work, device, what="parts of recordings")
