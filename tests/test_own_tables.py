@@ -64,3 +64,11 @@ def test_a_runs_predictions_give_their_true_labels_and_frames_whatever_the_class
     [clip] = read_labels(Path("p.csv"))
 
     assert (clip.video, clip.label, clip.group) == (Segment(Path("=a.mp4"), 2, 9), "start", "ann")
+
+
+def test_a_runs_several_labels_are_read_back_apart(tmp_path):
+    write_video(tmp_path / "a.mp4", tiny.still(), 25)
+    lines = ["path,prediction,'=x|y,eat,sit,label,fold,group,note", "a.mp4,eat,0,1,0,eat|sit,1,,"]
+    (tmp_path / "a.csv").write_text("\n".join([*lines, "a.mp4,eat,0,1,0,'=x|y,1,,"]))
+
+    assert [clip.label for clip in read_labels(tmp_path / "a.csv")] == ["eat", "sit", "=x|y"]

@@ -33,11 +33,16 @@ def is_header(cells: Sequence[str], reading: Reading) -> bool:
     return {"path", "label"} <= _columns(cells, reading).at.keys()
 
 
+def _is_ours(titles: list[str]) -> bool:
+    """A table of predictions, with a column for each class."""
+    return titles[:2] == ["path", "prediction"] and "note" in titles
+
+
 def _columns(header: Sequence[str], reading: Reading) -> Columns:
     titles, known = [squashed(title) for title in header], dict[str, Sequence[str]]()
     if {"narrationid", "verb"} <= set(titles):  # EPIC-Kitchens numbers its own images, not the video's frames
         known = {"label": ["verb"], IGNORE: [title for title in titles if title.endswith("frame")]}
-    elif titles[:2] == ["path", "prediction"] and "note" in titles:  # ours, with a column for each class
+    elif _is_ours(titles):
         known = {IGNORE: [title for title in titles[2:] if title not in ("label", "group")]}
     chosen = {squashed(header[at]) for at in renamed(header, reading.columns)}
     names = {name: [title for title in own if title not in chosen] for name, own in known.items()}
@@ -56,6 +61,8 @@ def read(path: Path, table: Table, reading: Reading, videos: Videos) -> Iterator
     if ignored := [table.header[at] for at in columns.unknown if titles[at] not in _OWN_NOTES]:
         log.warning("%s: ignoring the columns %s", path, ", ".join(ignored))
     suggested, unlabelled = SUGGESTED in titles, 0
+    joins_labels = table.delimiter and (titles[columns.at["label"]] == "prediction" or _is_ours(titles))
+    classes = set(map(from_text, table.header))
     for place, cells in records:
         row = {role: from_text(cells[at]) for role, at in columns.at.items()}
         if not row["label"] and (suggested or "prediction" in titles):
@@ -96,8 +103,7 @@ def read(path: Path, table: Table, reading: Reading, videos: Videos) -> Iterator
                 typed=True,
                 suggested=suggested,
             )
-        several = table.delimiter and titles[columns.at["label"]] == "prediction"
-        several = several and row["label"] not in table.header  # a class may have | in its name
+        several = joins_labels and row["label"] not in classes  # a class may have | in its name
         for label in next(csv.reader([row["label"]], delimiter="|")) if several else [row["label"]]:
             yield replace(annotation, label=tidy_name(label))
     if unlabelled:
