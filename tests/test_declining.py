@@ -12,6 +12,7 @@ from action_mlp.core import ClipInfo, Features, FeatureSet
 from action_mlp.encode import TrainingSet
 from action_mlp.io import write_video
 from action_mlp.model import Familiarity
+from action_mlp.visualize.scene import Scene
 from tests import tiny
 
 WIDTH = 24
@@ -84,6 +85,12 @@ def test_a_stored_model_declines_another_action_unless_told_not_to(run, tmp_path
     assert "unlike the training clips" in other.reason
     assert model.predict(clips[:1], decline=False)[0].scores == other.scores
     assert [label in tiny.MOVES for label in labels] == [False, True]
+
+
+def test_an_explanation_names_no_label_that_predict_declines(run):
+    scene = Scene.of(ActionRecognizer.load(run / "model.safetensors"), tiny.sliding("slant", 5).flip(0))
+
+    assert scene.verdict == "No prediction: unlike the training clips (nearest: down)"
 
 
 def test_declined_clips_are_counted_and_scored_by_their_best_class(run, tiny_folder, tmp_path):

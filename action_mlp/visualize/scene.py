@@ -22,6 +22,7 @@ class Scene:
     predicted: int | None  # index into model.classes
     problem: str | None
     labels: Sequence[Label] = ()
+    declined: bool = False
 
     @staticmethod
     def of(model: ActionRecognizer, video: Video) -> "Scene":
@@ -29,12 +30,17 @@ class Scene:
         if problem := model.chain.obstacle(model.extraction.problem(features)):
             return Scene(model, features, None, problem)
         (features,) = model.chain.annotated([features])
-        scored = model.chain.score([features])
+        scored = model.chain.score([features], decline=True)
         (prediction,) = model.chain.decision.predictions(scored, model.classes)
-        return Scene(model, features, int(scored.scores.argmax()), None, prediction.labels)
+        return Scene(
+            model, features, int(scored.scores.argmax()), None, prediction.labels, prediction.declined
+        )
 
     @property
     def verdict(self) -> str:
+        if self.declined:
+            nearest = self.model.classes[self.predicted or 0]
+            return f"No prediction: unlike the training clips (nearest: {nearest})"
         if not self.labels:
             return f"No prediction: {self.problem or 'no class reaches its threshold'}"
         return f"Predicted: {', '.join(map(str, self.labels))}"
