@@ -18,12 +18,12 @@ from action_mlp.cache.sketches import Sketches, Subject, sketching, subjects_of
 from action_mlp.cache.source import CachedClip, FeatureSource, mark_of
 from action_mlp.cache.store import Cache
 from action_mlp.cache.work import Work
-from action_mlp.core.clips import Clip, Segment, Span
+from action_mlp.core.clips import WHOLE, Clip, Segment, Span
 from action_mlp.core.features import Features
 from action_mlp.extract.backdrop import Backdrop
 from action_mlp.extract.extraction import Extraction
 from action_mlp.extract.runs import ENDS_EARLY
-from action_mlp.extract.time_scale import with_context
+from action_mlp.extract.time_scale import borrowing, with_context
 from action_mlp.io.video import given_rate, say_assumed_rates
 from action_mlp.model.fingerprint import digest, file_digest, stage_digest, tensors_digest
 
@@ -74,7 +74,11 @@ def fill_cache(
     stages = {name: digest(shared, stage_digest(stage)) for name, stage in extraction.by_name.items()}
     identities, broken = _identify(videos)
     say_assumed_rates(videos)
-    keys = {of: {name: digest(of, stage) for name, stage in stages.items()} for of in identities.values()}
+    of_parts = stages | {name: digest(stages[name], rule) for name, rule in borrowing(extraction).items()}
+    keys = {
+        of: {name: digest(of, stage) for name, stage in (stages if of[1] == WHOLE else of_parts).items()}
+        for of in identities.values()
+    }
     sketches = Sketches(cache, videos, subjects := subjects_of(identities))
     needed = [key for own in keys.values() for key in own.values()]
     lease = cache.space.lease([*needed, *(subject.key for subject in subjects.values())])

@@ -79,6 +79,15 @@ def with_context(extraction: Extraction, recording: Segment | Clip, spans: Seque
     return list(spans)
 
 
+def borrowing(extraction: Extraction) -> dict[str, tuple[int, ...]]:
+    """By set, the settings of another extractor that decide which frames a short span is given."""
+    if not (tracks := _tracker(extraction)):
+        return {}
+    return dict.fromkeys(
+        extraction.by_name.keys() - {tracks.name}, (tracks.length, tracks.stretch, tracks.borrow)
+    )
+
+
 def in_context(extraction: Extraction, video: Segment | Clip) -> Segment | Clip:
     """:func:`with_context` for one video."""
     if isinstance(video, Clip):

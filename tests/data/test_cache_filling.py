@@ -149,3 +149,13 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
         interrupted()
 
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_what_a_short_interval_borrows_does_not_depend_on_earlier_runs(fill, videos):
+    brief = [Segment(videos[0].path, 8, 11)]
+    fill(brief, "preprocess.fps=25", "tracks.length=3", pipeline="fast")
+
+    filled = fill(brief, "preprocess.fps=25", "tracks.length=12", pipeline="fast")
+
+    assert filled.source.clips[0].info.frame_count > 12
+    assert filled.source.clips[0].problem is None
