@@ -23,7 +23,7 @@ from action_mlp.config.quoting import as_meant, quoted
 from action_mlp.config.setting_types import require_argument_types
 
 if TYPE_CHECKING:
-    from action_mlp.data.modules import ClipDataModule
+    from action_mlp.data.clip_module import ClipDataModule
 
 log = logging.getLogger(__name__)
 

@@ -1,5 +1,5 @@
+from .clip_module import ClipDataModule as ClipDataModule
 from .loaders import ClipLoaders as ClipLoaders
-from .modules import ClipDataModule as ClipDataModule
 from .modules import FolderDataModule as FolderDataModule
 from .modules import HMDB51DataModule as HMDB51DataModule
 from .modules import KTHDataModule as KTHDataModule

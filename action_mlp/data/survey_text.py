@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
 from action_mlp._util.text import printable
+from action_mlp.data.clip_module import ClipDataModule
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.copies import copy_sets
 from action_mlp.data.groups import lacking_groups
-from action_mlp.data.modules import ClipDataModule
 from action_mlp.data.relatives import joined
 from action_mlp.data.survey import ClipFacts, Survey
 

@@ -20,9 +20,10 @@ from action_mlp.cache.filling import fill_cache
 from action_mlp.cache.targets import warn_of
 from action_mlp.core.clips import Segment
 from action_mlp.core.features import Features
+from action_mlp.data.clip_module import ClipDataModule
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.formats.layouts import find_videos
-from action_mlp.data.modules import ClipDataModule, FolderDataModule
+from action_mlp.data.modules import FolderDataModule
 from action_mlp.extract.time_scale import in_context
 from action_mlp.io.video import VIDEO_SUFFIXES
 from action_mlp.model.stage_table import describe
