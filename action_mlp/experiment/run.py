@@ -12,10 +12,10 @@ from action_mlp._util.timing import Stopwatch
 from action_mlp.cache.filling import Filled, fill_cache
 from action_mlp.cache.source import FeatureSource, LabelledSource
 from action_mlp.cache.targets import still_classes, training_problems, warn_of
+from action_mlp.data.clip_module import ClipDataModule
 from action_mlp.data.clips import Fold, LabelledClip, examples
 from action_mlp.data.fold_module import FoldDataModule, labelled_source
 from action_mlp.data.groups import lacking_groups
-from action_mlp.data.modules import ClipDataModule
 from action_mlp.data.overlaps import behaviours_overlap, with_overlaps
 from action_mlp.data.protocols import Official, Protocol
 from action_mlp.data.relatives import copies_of, joined
@@ -191,7 +191,11 @@ def evaluate(
 
     filled, known = _fill(model, clips, stopwatch), set(model.trained_on)
     extracted = _sorted_out(clips, filled, obstacles)
-    copies = {clips[i].video for i in copies_of(known, filled.sketches, model.work.workers)}
+    divided = {
+        clip.video.path for clip in data.clips if clips[0].test and not clip.test
+    }  # by the given split
+    found = (clips[i].video for i in copies_of(known, filled.sketches, model.work.workers))
+    copies = {video for video in found if video.path not in divided}
     seen = extracted.summary["clips"]["trained_on"] = sum(
         cached.mark in known or clip.video in copies
         for clip, cached in zip(extracted.clips, extracted.source.clips, strict=True)

@@ -1,5 +1,6 @@
 """A run on intervals: training each fold's timeline, and testing it on whole recordings."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -10,9 +11,10 @@ from scipy.ndimage import maximum_filter1d
 from action_mlp._util.threads import map_threads
 from action_mlp.cache.filling import marks_of
 from action_mlp.core.clips import Segment
+from action_mlp.data.clip_module import ClipDataModule
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.groups import group_numbers
-from action_mlp.data.modules import ClipDataModule, FolderDataModule
+from action_mlp.data.modules import FolderDataModule
 from action_mlp.experiment.tested_timelines import TestedTimeline
 from action_mlp.io.clock import Clock
 from action_mlp.recognizer import ActionRecognizer
@@ -42,7 +44,9 @@ class TimelineFolds:
         self.model, self.background = model, data.background_label
         self.clips: dict[Segment, list[LabelledClip]] = defaultdict(list)  # by whole recording
         self.groups: dict[Segment, int] = {}
+        self.stops: dict[Segment, list[int | None]] = defaultdict(list)
         for clip, group in zip(data.clips, group_numbers(data.clips), strict=True):
+            self.stops[clip.video.whole].append(clip.video.stop)
             if clip.video in videos:
                 self.clips[clip.video.whole].append(clip)
                 self.groups[clip.video.whole] = group
@@ -75,7 +79,9 @@ class TimelineFolds:
         ]
         if timeline := train_timeline(model.chain, settings, labelled, model.work):
             model.chain.timeline, model.timeline_settings = timeline, settings
-        model.trained_on = sorted({*model.trained_on, *marks_of(videos)})
+        # A recording's sketch, by which its copies are known, ends with its last clip.
+        sketched = [replace(v, stop=max(self.stops[v], key=lambda stop: stop or math.inf)) for v in videos]
+        model.trained_on = sorted({*model.trained_on, *marks_of([*videos, *sketched])})
 
     def test(self, side: Collection[Segment], fold: str) -> list[TestedTimeline]:
         model = self.model
@@ -92,8 +98,12 @@ class TimelineFolds:
             scored = [
                 Bout("", start, stop, 1.0) for start, stop in spans_of(self._known(video, side)).tolist()
             ]
-            sides = (segments_of(bouts, clock) for bouts in (self._truth(video, side), found, scored))
-            return TestedTimeline(str(video.path), fold, clock.seconds(len(clock)), *sides, fps=video.fps)
+            truth, made, known = (
+                segments_of(own, clock) for own in (self._truth(video, side), found, scored)
+            )
+            return TestedTimeline(
+                str(video.path), fold, clock.seconds(len(clock)), truth, made, known, video.fps
+            )
 
         return map_threads(tested, self._recordings_of(side), model.work.workers)
 

@@ -10,10 +10,11 @@ from typing import Any
 
 from action_mlp._util.errors import InputError
 from action_mlp._util.timing import Stopwatch
-from action_mlp.cache.filling import marks_of
+from action_mlp.cache.filling import marks_of, sketches_of
 from action_mlp.core.clips import Segment
+from action_mlp.data.clip_module import ClipDataModule
 from action_mlp.data.clips import LabelledClip
-from action_mlp.data.modules import ClipDataModule
+from action_mlp.data.relatives import copies_of
 from action_mlp.experiment.run import clips_to_test
 from action_mlp.experiment.run_folder import RunFolder
 from action_mlp.experiment.tested_timelines import TestedTimeline, score_timelines
@@ -100,10 +101,15 @@ def _trained_on(
 ) -> int:
     """How many of the recordings the model has learnt from, but for the parts that are not scored."""
     known, split = set(model.trained_on), {clip.recording for clip in training}
-    seen = 0
+    seen, others = 0, []
     for clips in recordings.values():
         whole = [] if clips[0].recording in split else [clips[0].video.whole]
-        seen += not known.isdisjoint(marks_of([*whole, *(clip.video for clip in clips)]))
+        if known.isdisjoint(marks_of([*whole, *(clip.video for clip in clips)])):
+            others += whole
+        else:
+            seen += 1
+    if others:
+        seen += len(copies_of(known, sketches_of(others, model.work.cache), model.work.workers))
     if seen:
         log.warning(
             "The model was trained on %d of these %d recordings, so its scores are optimistic",

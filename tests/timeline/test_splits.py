@@ -1,10 +1,11 @@
-"""A split that divides one recording."""
+"""Training and testing on one recording."""
 
 import numpy as np
 import pytest
 import torch
 
 from action_mlp.cache.filling import fill_cache
+from action_mlp.cli import main
 from action_mlp.data import FolderDataModule
 from action_mlp.data.fold_module import FoldDataModule
 from action_mlp.data.protocols import GivenSplit
@@ -42,7 +43,7 @@ def test_no_frame_is_borrowed_across_it(train, test, leaks, tmp_path):
     assert sides.copies == data.clips[:1] * leaks
 
 
-def test_a_timeline_learns_from_no_gap_that_it_is_tested_on(tmp_path, monkeypatch):
+def test_a_timeline_learns_from_no_gap_that_it_is_tested_on(tmp_path, monkeypatch, capsys):
     down, right = (1, "down"), (1, "right")
     write_video(tmp_path / "a.mp4", panels.frames(0, down, right, down, (4,), right, down, right), panels.FPS)
     rows = ["down,0,11,", "right,12,23,", "down,24,35,test", "right,84,95,test", "down,96,107,"]
@@ -56,3 +57,28 @@ def test_a_timeline_learns_from_no_gap_that_it_is_tested_on(tmp_path, monkeypatc
         assert one.known.any()
         assert not np.any(one.known[24:96])
     assert len(learnt) == 2
+    main(["evaluate", str(tmp_path / "run"), str(tmp_path / "a.csv"), "--out", str(tmp_path / "out")])
+    assert "was trained on" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("timeline", [[], ["--timeline"]])
+def test_evaluating_notices_a_converted_copy_of_a_partly_labelled_recording(timeline, tmp_path, capsys):
+    frames = torch.cat([tiny.sliding("down", 1), tiny.sliding("right", 1), tiny.still(60)])
+    write_video(tmp_path / "a.mp4", frames, 25)
+    write_video(tmp_path / "b.mp4", frames[1:], 25)
+    labelled(tmp_path, "a.mp4,down,0,18,", "a.mp4,right,19,37,")
+    panels.train(tmp_path / "a.csv", tmp_path / "run", "protocol=none", "preprocess.max_frames=32")
+    labelled(tmp_path, "b.mp4,down,0,17,", "b.mp4,right,18,36,")
+
+    main(
+        [
+            "evaluate",
+            str(tmp_path / "run"),
+            str(tmp_path / "a.csv"),
+            "--out",
+            str(tmp_path / "out"),
+            *timeline,
+        ]
+    )
+
+    assert "The model was trained on" in capsys.readouterr().err

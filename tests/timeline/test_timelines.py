@@ -151,13 +151,15 @@ def test_frames_that_were_trained_on_are_not_scored(files, tmp_path):
 
 
 def test_evaluating_timelines_notices_training_recordings(files, tiny_folder, tmp_path, capsys):
-    rows = [f"{tiny_folder / 'down/person01_down.mp4'},down,2,15", f"{files / 'long.mp4'},down,0,18"]
+    write_video(tmp_path / "new.mp4", tiny.sliding("down", 8), 25)
+    rows = [f"{tiny_folder / 'down/person01_down.mp4'},down,2,15", "new.mp4,down,0,18"]
+    rows.append(f"{files / 'long.mp4'},down,0,18")  # which holds two training clips
     (tmp_path / "m.csv").write_text("\n".join(["path,label,start_frame,end_frame", *rows]))
 
     run("evaluate", files / "model", tmp_path / "m.csv", "--timeline", "--out", tmp_path)
 
-    assert json.loads((tmp_path / "metrics.json").read_text())["recordings"] == {"total": 2, "trained_on": 1}
-    assert "trained on 1 of these 2 recordings" in capsys.readouterr().err
+    assert json.loads((tmp_path / "metrics.json").read_text())["recordings"] == {"total": 3, "trained_on": 2}
+    assert "trained on 2 of these 3 recordings" in capsys.readouterr().err
 
 
 def test_a_background_class_keeps_other_movement_unlabelled(tmp_path):
