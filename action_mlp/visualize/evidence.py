@@ -13,6 +13,7 @@ from action_mlp.visualize.canvas import BLUE, ORANGE, Canvas
 from action_mlp.visualize.scene import Moment, Note, Panel, Part, Scene, Strip
 
 _MAP_CELLS = 48  # along the frame's longer side
+_LEAST_SHARE = 0.005  # each map has its own scale, so that of a term without a say would mislead
 
 
 def evidence_of(encoder: FisherVectors, svm: LinearSVM, scene: Scene) -> dict[str, Tensor]:
@@ -33,7 +34,7 @@ def evidence_parts(encoder: FisherVectors, svm: LinearSVM, scene: Scene) -> list
         Note("Evidence: " + ", ".join(f"{term} {shares[term]:.0%}" for term in encoder.terms))
     ]
     for term in encoder.terms:
-        if abs(shares[term]) > 0:
+        if abs(shares[term]) >= _LEAST_SHARE:
             frame, xy, values = _marks(scene.features[encoder.set_of(term)], evidence[term])
             if term not in encoder.averaged:
                 parts.append(
