@@ -142,10 +142,12 @@ class PretrainedWindows(Extractor):
         pooled, patches = self.backbone(rgb if together else rgb.flatten(0, 1))
         pooled, patches = (x if together else x.unflatten(0, (-1, count)) for x in (pooled, patches))
         steps, (height, width) = patches.shape[1], plane_size(patches)
-        change = F.adaptive_avg_pool3d((to_grey(rgb) - to_grey(beside)).abs_(), (steps, height, width))
+        # In space and then in time, since Apple's GPUs cannot pool three axes at once.
+        change = F.adaptive_avg_pool2d((to_grey(rgb) - to_grey(beside)).abs_(), (height, width))
+        change = F.adaptive_avg_pool2d(change.flatten(2), (steps, height * width))
         places = _centres(height, width, change.device)
         # Where nothing changes, the middle of the view wins.
-        ranked = change.flatten(2) - 1e-3 * (places - 0.5).norm(dim=1)
+        ranked = change - 1e-3 * (places - 0.5).norm(dim=1)
         best = ranked.topk(min(self.patches, height * width)).indices
         patch = patches.flatten(3).mT.take_along_dim(best[..., None], dim=2)
 

@@ -8,7 +8,8 @@ import pytest
 import torch
 
 from action_mlp._util.errors import InputError, VideoError
-from action_mlp.io.video import decode, frame_edges, read_video, write_video
+from action_mlp.data.video import decode, read_video, write_video
+from action_mlp.io.video import frame_edges
 from tests.data.small_files import counting_video, encode, frame_numbers, noise
 
 ODD = {  # frames, height, width, fps

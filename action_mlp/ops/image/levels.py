@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 LUMA = (0.299, 0.587, 0.114)
+_FLOATS_AT_ONCE = 2**26  # a whole run of 4K frames would take 1.6 GB on each thread
 
 
 def round_levels(image: Tensor) -> Tensor:
@@ -44,7 +45,8 @@ def resize(images: Tensor, size: tuple[int, int]) -> Tensor:
     if _is_exact(images):
         return filtered(images)
     if images.device.type != "cpu":  # only CPUs filter uint8
-        return round_levels(filtered(images.float())).to(images.dtype)
+        parts = images.split(max(1, _FLOATS_AT_ONCE // images.shape[1:].numel()))
+        return torch.cat([round_levels(filtered(part.float())).to(images.dtype) for part in parts])
     packed = images.to(torch.uint8).movedim(1, -1).contiguous().movedim(-1, 1)  # channels last
     levels = filtered(packed).to(images.dtype)
     if not images.requires_grad:
