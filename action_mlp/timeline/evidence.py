@@ -56,7 +56,7 @@ class Judge:
 
         selected = [chain.extraction.selected(window) for window in windows]
         scored = chain.score(selected, decline=self.decline, extend=extend)
-        found = scored.scores.double().cpu().numpy()
+        found = scored.scores.cpu().double().numpy()
         if not chain.several and not chain.classifier.gives_probabilities:  # margins have no common scale
             found = found.argmax(1)[:, None] == np.arange(len(self.places))
         scores = np.zeros((len(windows), len(self.labels) + 1))
@@ -93,7 +93,7 @@ class Judge:
         pace = self.pace
         if not self.trained:  # a bout between two others costs two changes, so it must last about so long
             return Moves.at_cost(pace.briefest / 2)
-        steps = self.trained.durations_s[band, :, None].double().cpu().numpy() * pace.rate / pace.hop
+        steps = self.trained.durations_s[band, :, None].cpu().double().numpy() * pace.rate / pace.hop
         onward = np.minimum(_PHASES / steps, 0.9)
         change = np.log(onward * self.trained.changes[band].cpu().numpy()) - pace.briefest / pace.hop / 2
         return Moves(change, np.log1p(-onward), np.log(onward), _PHASES)
