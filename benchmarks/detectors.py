@@ -22,7 +22,7 @@ def real_proposals() -> list[Tensor]:
     """Each clip's usable proposals as ``pipeline=midlevel`` extracts them, in the space that its SVMs see."""
     model = ActionRecognizer.from_pipeline("midlevel", ["device=cpu"])
     extractor, rows = model.extraction.by_name["proposals"], []
-    for clip in ucf9_clips(36, max_frames=80):
+    for clip in ucf9_clips(24, max_frames=80):
         features = Features(
             {"proposals": extractor(clip)}, ClipInfo(len(clip), clip.fps, *clip.rgb.shape[2:])
         )
@@ -47,7 +47,7 @@ def objectives(weights: Tensor, members: Tensor, positives: Tensor, negatives: T
 
 def main() -> None:
     clips = real_proposals()
-    positives, negatives = torch.cat(clips[:8]), torch.cat(clips[8:])
+    positives, negatives = torch.cat(clips[:5]), torch.cat(clips[5:])
     negatives = negatives[mining.random_rows(len(negatives), DEFAULTS.negatives, 0)]
     clusters = mining.seed_clusters(positives, DEFAULTS.candidates, 0)
     problem = (clusters & (clusters.cumsum(1) <= DEFAULTS.members), positives, negatives)

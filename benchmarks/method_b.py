@@ -30,9 +30,8 @@ CHOICES = (
     ("global", "pair"),
     PAPER,
     ("global", "layout"),
-    ("global", "layout", "limbs"),
+    (*PAPER, "layout"),
     (*PAPER, "layout", "limbs"),
-    (*PAPER, "layout", "limbs", "appearance"),
 )
 
 

@@ -57,7 +57,7 @@ class PatchGraph(BagOfWords):
         terms: Which of them to compute.
         threshold: A detector's best proposal is a patch if it scores above this.
         recall: The best of many proposals is above -1 in nearly any frame. So a detector also gets the
-            threshold that this share of its class's key frames pass, if most of the others' fail it.
+            threshold that this share of its class's key frames pass, if as many of the others' fail it.
         overlap: δ of Eq. 5, in frames.
         eta: η of Eq. 7.
         speed_power: Above 1, Eq. 7's Gaussians are narrow for slow speeds and wide for fast ones.

@@ -20,8 +20,8 @@ _NO_THRESHOLD = -1e9
 def least_scores(training: TrainingSet, shape: Sequence[int], recall: float) -> Tensor:
     """For each of ``(classes, slots)`` detectors, the score that ``recall`` of its class's key frames reach.
 
-    If half of the other classes' reach it too, the detector gets no threshold: its patches would only come
-    and go by chance.
+    Unless as many of the other classes' stay below it, the detector gets no threshold: its patches would
+    come and go by chance, which drowns how they move.
     """
 
     def scores_of(label: int) -> Tensor:
@@ -40,7 +40,7 @@ def least_scores(training: TrainingSet, shape: Sequence[int], recall: float) -> 
     for label, own in enumerate(scores):
         others = torch.cat([other[:, label] for other in scores if other is not own])
         low = own[:, label].nanquantile(1 - recall, dim=0)
-        least.append(low.where(low > others.nanquantile(0.5, dim=0), _NO_THRESHOLD))
+        least.append(low.where(low > others.nanquantile(recall, dim=0), _NO_THRESHOLD))
     return torch.cat(least)
 
 

@@ -1,7 +1,7 @@
 _target_: action_mlp.encode.patch_graph.PatchGraph
 vocabulary: ${vocabulary}
 detectors: ${detectors}
-terms: [global, unary, pair, appearance, layout, limbs]  # the paper has the first three
+terms: [global, unary, pair, layout]  # the paper has the first three; limbs helps on film clips
 threshold: -1.0   # a detector's best proposal is a patch if it scores above this
 recall: 0.9       # a good detector also gets the threshold that this share of its class pass; null for none
 overlap: 7        # δ of Eq. 5, in frames

@@ -14,4 +14,4 @@ proposals:
 detectors:
   sees: embedding
 encoder:
-  terms: [global, unary, pair, appearance, layout, limbs, pretrained]
+  terms: [global, unary, pair, layout, pretrained]
