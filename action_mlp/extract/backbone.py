@@ -38,7 +38,7 @@ class Backbone(Stage):
         weights: The model's name on the hub, or a folder.
         revision: The hub's branch, tag or commit.
         sha256: Of its tensors.
-        bfloat16: Multiply in half precision on processors that are several times faster at that.
+        half_precision: Multiply in bfloat16 on processors that are several times faster at that.
 
     Example:
         >>> backbone = Backbone(weights="facebook/dinov2-small")  # doctest: +SKIP
@@ -47,14 +47,19 @@ class Backbone(Stage):
     """
 
     def __init__(
-        self, *, weights: str, revision: str | None = None, sha256: str | None = None, bfloat16: bool = False
+        self,
+        *,
+        weights: str,
+        revision: str | None = None,
+        sha256: str | None = None,
+        half_precision: bool = False,
     ) -> None:
         super().__init__()
         self.weights = weights
-        self.bfloat16 = bfloat16
+        self.half_precision = half_precision
         if sha256 is None:
             with _loading:
-                loaded = _loaded(weights, revision, _CPU, bfloat16)[0]
+                loaded = _loaded(weights, revision, _CPU, half_precision)[0]
             revision, sha256 = loaded.revision, loaded.sha256
         self.revision = revision
         self.sha256 = sha256
@@ -94,17 +99,17 @@ class Backbone(Stage):
         with torch.autocast("cpu", torch.bfloat16, enabled=halved):
             output = network(pixels.flatten(0, 1) if by_frame else pixels, **options)
         features, pooled = output.last_hidden_state.float(), output.get("pooler_output")
-        grid = [side // _patch_px(network) for side in plane_size(rgb)]
+        height, width = (side // _patch_px(network) for side in plane_size(rgb))
         if rgb.ndim == 5 and not by_frame:
-            patches = _as_maps_in_time(features, rgb.shape[1], *grid, network.config)
+            patches = _as_maps_in_time(features, rgb.shape[1], height, width, network.config)
             return Embedded(patches.mean((3, 4)), patches)
-        patches = _as_map(features, *grid)
+        patches = _as_map(features, height, width)
         pooled = (features[:, 0] if pooled is None else pooled).float().flatten(1)
         return Embedded(*(values.unflatten(0, rgb.shape[:-3]) for values in (pooled, patches)))
 
     def _load(self, device: torch.device) -> tuple[Any, Preprocessing, bool]:
         with _loading:
-            loaded, halved = _loaded(self.weights, self.revision, device, self.bfloat16)
+            loaded, halved = _loaded(self.weights, self.revision, device, self.half_precision)
             if self.sha256 not in (loaded.sha256, loaded.parameters_sha256):
                 raise InputError(
                     f"the weights {self.weights!r} are not those that this model was trained with"
@@ -122,19 +127,21 @@ def multiplies_bfloat16() -> bool:
 _in_memory: dict[tuple[str, str | None, torch.device, bool], tuple[Weights, bool]] = {}
 
 
-def _loaded(name: str, revision: str | None, device: torch.device, bfloat16: bool) -> tuple[Weights, bool]:
+def _loaded(
+    name: str, revision: str | None, device: torch.device, half_precision: bool
+) -> tuple[Weights, bool]:
     """One copy a process, and whether it multiplies in bfloat16."""
-    if (name, revision, device, bfloat16) not in _in_memory:
+    if (name, revision, device, half_precision) not in _in_memory:
         loaded = load_weights(name, revision)
         layers = [layer for layer in loaded.network.modules() if isinstance(layer, nn.Linear)]
         # Convolutional networks are cheap as they are, and some of them lose much by rounding.
-        halved = bfloat16 and device == _CPU and bool(layers) and multiplies_bfloat16()
+        halved = half_precision and device == _CPU and bool(layers) and multiplies_bfloat16()
         for layer in layers if halved else ():
             layer.bfloat16()
         loaded.network.to(device)
         for known_as in revision, loaded.revision:
-            _in_memory[name, known_as, device, bfloat16] = loaded, halved
-    return _in_memory[name, revision, device, bfloat16]
+            _in_memory[name, known_as, device, half_precision] = loaded, halved
+    return _in_memory[name, revision, device, half_precision]
 
 
 @functools.cache

@@ -42,7 +42,7 @@ class PretrainedWindows(Extractor):
     ``pooled`` the whole frame's. The column ``view`` is the ``[left, top, right, bottom]`` that was shown.
 
     Args:
-        weights, revision, sha256, bfloat16: See :class:`Backbone`.
+        weights, revision, sha256, half_precision: See :class:`Backbone`.
         window: Frames that share one view. A shorter clip is one window.
         frames: How many of them the network sees, evenly spaced. A video model has its own number.
         patches: Rows of each frame.
@@ -64,7 +64,7 @@ class PretrainedWindows(Extractor):
         weights: str,
         revision: str | None = None,
         sha256: str | None = None,
-        bfloat16: bool = True,
+        half_precision: bool = True,
         window: int = 24,
         frames: int = 3,
         patches: int = 24,
@@ -75,9 +75,11 @@ class PretrainedWindows(Extractor):
         require_positive(window=window, frames=frames, patches=patches, area_px=area_px)
         if not max_zoom >= 1:
             raise InputError(f"max_zoom must be 1 or more, got {max_zoom}")
-        self.backbone = Backbone(weights=weights, revision=revision, sha256=sha256, bfloat16=bfloat16)
+        self.backbone = Backbone(
+            weights=weights, revision=revision, sha256=sha256, half_precision=half_precision
+        )
         self.weights, self.revision, self.sha256 = weights, self.backbone.revision, self.backbone.sha256
-        self.bfloat16 = bfloat16
+        self.half_precision = half_precision
         self.window = window
         self.frames = frames
         self.patches = patches

@@ -10,7 +10,7 @@ proposals:
     backbone:
       _target_: action_mlp.extract.backbone.Backbone
       weights: facebook/dinov2-small  # a name on the Hugging Face hub, or a folder
-      bfloat16: true
+      half_precision: true
 detectors:
   sees: embedding
 encoder:

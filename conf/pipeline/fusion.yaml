@@ -8,7 +8,7 @@ pretrained:
   _target_: action_mlp.extract.pretrained_windows.PretrainedWindows
   weights: facebook/dinov2-small  # a name on the Hugging Face hub, or a folder
   revision: null  # the hub's branch, tag or commit; the model stores the commit
-  bfloat16: true  # three times as fast, on processors that have instructions for it
+  half_precision: true  # three times as fast, on processors that have instructions for it
   window: 24      # frames that share one zoom, about 2 s
   frames: 3       # of each window, that an image model sees; time grows in proportion
   patches: 24     # of each frame, those that change most

@@ -171,7 +171,7 @@ def test_bfloat16_is_used_only_with_its_instructions_and_changes_little(
     monkeypatch.setattr(backbone, "multiplies_bfloat16", lambda: has_instructions)
     weights, rgb = str(tiny.write_image_model(tmp_path)), pictures(2, 3, 28, 42)
 
-    exact, quick = (Backbone(weights=weights, bfloat16=on)(rgb).patches for on in (False, True))
+    exact, quick = (Backbone(weights=weights, half_precision=on)(rgb).patches for on in (False, True))
 
     assert torch.equal(quick, exact) != has_instructions
     assert (quick - exact).norm() < 0.02 * exact.norm()

@@ -51,7 +51,7 @@ def test_the_rows_are_the_patch_that_changed_and_the_frames_pooled_output(image_
     rgb = torch.randint(100, (1, 3, 28, 42), dtype=torch.uint8).repeat(3, 1, 1, 1)
     rgb[1, :, 14:, :14] += 150
     stage = PretrainedWindows(
-        weights=image_model, bfloat16=False, frames=1, patches=1, area_px=28 * 42, max_zoom=1
+        weights=image_model, half_precision=False, frames=1, patches=1, area_px=28 * 42, max_zoom=1
     )
 
     rows = raw(stage, rgb)
@@ -67,7 +67,7 @@ def test_the_rows_are_the_patch_that_changed_and_the_frames_pooled_output(image_
 def test_a_video_model_sees_the_frames_of_a_window_together(video_model):
     rgb = torch.randint(256, (8, 3, 32, 32), dtype=torch.uint8)
 
-    rows = raw(PretrainedWindows(weights=video_model, bfloat16=False, patches=1, max_zoom=1), rgb)
+    rows = raw(PretrainedWindows(weights=video_model, half_precision=False, patches=1, max_zoom=1), rgb)
 
     expected = transformers.AutoModel.from_pretrained(video_model).vision_model(normalised(rgb[1::2]))
     assert rows.frame.tolist() == [1, 3, 5, 7]
@@ -99,7 +99,7 @@ def test_the_view_and_the_patches_follow_a_small_movement(stage):
 
 def test_rows_depend_neither_on_the_runs_nor_on_the_other_clips_of_a_batch(stage):
     clips = [there_and_back("right", 60), there_and_back("down", 9), there_and_back("slant", 30)[..., :60]]
-    stage.backbone.bfloat16 = False
+    stage.backbone.half_precision = False
 
     together = stage.steps([Frames(rgb, 12.5) for rgb in clips], [None] * 3)
 
@@ -177,8 +177,8 @@ def test_the_real_x_clip_tells_two_actions_apart_with_and_without_bfloat16(real_
     names = ["Archery_g08", "Archery_g09", "BabyCrawling_g08"]
     clips = [read_video(next(real_data.glob(f"ucf9/**/v_{name}_c01.*")), stop=24).frames for name in names]
 
-    def looks(bfloat16):
-        stage = PretrainedWindows(weights="microsoft/xclip-base-patch32", bfloat16=bfloat16)
+    def looks(half_precision):
+        stage = PretrainedWindows(weights="microsoft/xclip-base-patch32", half_precision=half_precision)
         assert len(stage.revision) == 40
         return F.normalize(torch.stack([raw(stage, rgb).channels["pooled"].float().mean(0) for rgb in clips]))
 
