@@ -141,6 +141,9 @@ PARTS = {part.__name__: part for part in (default, interfaces, frames, sizes, le
         "batches",
         "calls",
         "declining",
+        "accuracy",
+        "pretrained",
+        "live",
     )
 }
 

@@ -66,7 +66,7 @@ def test_stages_cross_between_pipelines(tiny_folder, pipeline, swaps):
         ("trajectories", "encoder=tree_nodes", "TreeNodes needs .* DenseTrajectories"),
         ("midlevel", "classifier=rbf_vote", "PatchGraph gives .* RbfVote"),
         ("trajectories", "vocabulary.channels=[surf]", "Vocabulary needs .* DenseTrajectories"),
-        ("trajectories", "descriptor=sift", "Could not override 'descriptor'"),
+        ("trajectories", "descriptor=sift", "has no descriptor; use pipeline=mds"),
         ("fast", "classifier=chi2", "FisherVectors gives negative values, which Chi2SVM"),
         ("fast", "track.max_zoom=1", "no setting 'track.max_zoom'; did you mean tracks.max_zoom"),
         ("fast", "+track.max_zoom=1", "did you mean tracks.max_zoom"),

@@ -34,9 +34,9 @@ class Encoded:
     """Rows of vectors for one or more clips. Every clip has at least one row.
 
     Example:
-        >>> one = Encoded.of_one_clip([Block("motion/hof", torch.zeros(3, 8))])
-        >>> Encoded.concat([one, one]).clip.tolist()
-        [0, 0, 0, 1, 1, 1]
+        >>> two = Encoded.of_clips([Block("motion/hof", torch.zeros(2, 8))])
+        >>> Encoded.concat([two, two]).clip.tolist()
+        [0, 1, 2, 3]
     """
 
     blocks: tuple[Block, ...]

@@ -99,7 +99,7 @@ class Encoder(Fitted):
         ...     reads = ("tracks",)
         ...     def forward(self, features):
         ...         mean = features["tracks"].channels["hof"].float().mean(0, keepdim=True)
-        ...         return Encoded.of_one_clip([Block("motion/hof", mean)])
+        ...         return Encoded.of_clips([Block("motion/hof", mean)])
     """
 
     signed: ClassVar[bool] = False  # whether components can be negative

@@ -56,7 +56,7 @@ def load_weights(name: str, revision: str | None) -> Weights:
     elif missing:
         raise InputError(f"{name!r} lacks some of its network's weights, such as {min(missing)}")
     network = getattr(network, "vision_model", network).eval().requires_grad_(False)
-    if not network.main_input_name.startswith("pixel_values"):
+    if not getattr(network, "main_input_name", "pixel_values").startswith("pixel_values"):
         raise InputError(f"{name!r} is not an image or video model")
     kept = network.state_dict()  # whether other buffers are kept depends on the release of transformers
     buffers = (

@@ -17,6 +17,7 @@ _TESTED_CLIPS = 300  # whose likeness sets the limit
 # Training clips that hardly differ say little of how new ones will. The limit then lies this far below
 # their likeness, less so many of their own deviations.
 _WIDEST_MARGIN, _NARROWING = 0.16, 4.0
+_UNKNOWN_MARGIN = 0.3  # if all clips of each class come from one recording
 _WHITENING = 0.25  # 0.5 would give all axes one variance, and noise too much weight
 
 
@@ -106,7 +107,8 @@ class Familiarity(Stage):
         tested = [at for at, label in enumerate(labels) if labels.count(label) > 1]
         if len(tested) > 2:
             self.register_buffer("examples", examples.half())
-            self.register_buffer("limit", self._limit(torch.tensor(training.map(held_out, tested))))
+            apart = any(folds[at] >= 0 for at in tested)
+            self.register_buffer("limit", self._limit(torch.tensor(training.map(held_out, tested)), apart))
 
     def forward(self, clips: Sequence[FeatureSet]) -> Tensor:
         """``(B,)`` likenesses, up to 1. Each clip must have rows."""
@@ -148,12 +150,15 @@ class Familiarity(Stage):
     def _projected(self, rows: Tensor) -> Tensor:
         return F.normalize((rows.to(self.centre) - self.centre) @ self.axes, dim=1)
 
-    def _limit(self, likenesses: Tensor) -> Tensor:
-        """A quantile; or, where the clips are too few for one, what Student's t predicts for a new clip."""
+    def _limit(self, likenesses: Tensor, apart: bool) -> Tensor:
+        """A quantile; or, where the clips are too few for one, what Student's t predicts for a new clip.
+
+        Unless the clips were tested ``apart``, against other groups, nothing is known of how groups differ.
+        """
         from scipy.stats import t
 
         count, deviation = len(likenesses), float(likenesses.std())
-        margin = _WIDEST_MARGIN - _NARROWING * deviation
+        margin = _WIDEST_MARGIN - _NARROWING * deviation if apart else _UNKNOWN_MARGIN
         if count * self.declined < 1:
             margin = max(margin, t.ppf(1 - self.declined, count - 1) * (1 + 1 / count) ** 0.5 * deviation)
         return likenesses.quantile(self.declined).minimum(likenesses.mean() - margin)

@@ -2,6 +2,7 @@ from collections import Counter
 
 import pytest
 
+from action_mlp import read_video
 from action_mlp._util.errors import InputError
 from action_mlp.data.formats.mpii import ANNOTATIONS, mpii_cooking
 from action_mlp.data.modules import MPIICookingDataModule
@@ -29,7 +30,8 @@ def test_rows_become_segments_and_a_missing_video_stays_listed(root):
         ("s08-d01.mp4", "fold & stack", "s08"),
         ("s11-d01.avi", "knead", "s11"),
     ]
-    assert frame_numbers(next(iter(data.train_dataloader()))[0]) == list(range(4, 24))
+    video = data.clips[0].video
+    assert frame_numbers(read_video(video.path, video.start, video.stop)) == list(range(4, 24))
 
 
 @pytest.mark.parametrize(("old", "new"), [(",", ";"), (",", "\t"), (" ", "\xa0"), ("\n", ",\r\n\r\n")])

@@ -15,7 +15,8 @@ RATE = 12.5
 
 @pytest.fixture(scope="module")
 def model(tiny_folder):
-    return tiny.fitted(tiny_folder, "fast")
+    """It declines nothing: the movements below are half as fast as its nearly identical training clips."""
+    return tiny.fitted(tiny_folder, "fast", "decision.familiarity=null")
 
 
 @pytest.fixture(scope="module")
