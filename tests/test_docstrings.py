@@ -17,7 +17,7 @@ def test_the_examples_give_what_they_show(name, tmp_path, monkeypatch):
     for examples in doctest.DocTestFinder().find(PUBLIC[name], name):
         runner.run(examples)
 
-    assert runner.tries
+    assert ">>>" in PUBLIC[name].__doc__  # those that would download a network are marked as skipped
     assert not runner.failures
 
 

@@ -64,6 +64,19 @@ def test_the_python_page_runs():
     assert names["masks"].threshold_px.grad != 0
 
 
+def test_the_tutorial_gives_the_labels_that_it_shows(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    run(blocks("docs/tutorial.md", "python"))
+    for command in blocks("docs/tutorial.md", "bash"):
+        main(shlex.split(command)[1:])
+
+    printed, (table,) = capsys.readouterr().out, blocks("docs/tutorial.md", "csv")
+    assert blocks("docs/tutorial.md", "text")[0].removesuffix("...\n") in printed
+    assert all(",".join(row.split(",")[:2]) in printed for row in table.splitlines())
+    assert Path("why.png").stat().st_size
+
+
 @pytest.mark.parametrize("name", ["method_a", "method_b"])
 def test_a_methods_notebook_labels_the_new_actor(name):
     assert [prediction.label for prediction in notebook(name)["predictions"]] == ["squat", "wave"]

@@ -1,16 +1,18 @@
 """Spreading work over threads without changing its result."""
 
 import math
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from threading import Lock
 from typing import TypeVar
 
 import cv2
 import torch
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,11 +33,17 @@ def library_threads(count: int) -> Iterator[None]:
     torch.set_num_threads(count)
     cv2.setNumThreads(count)
     try:
-        with threadpool_limits(count):
+        with _pools(len(sys.modules)).limit(limits=count):
             yield
     finally:
         torch.set_num_threads(torch_threads)
         cv2.setNumThreads(opencv_threads)
+
+
+@lru_cache(maxsize=1)
+def _pools(modules: int) -> ThreadpoolController:
+    """Finding the libraries takes as long as scoring a short clip, and only an import can add one."""
+    return ThreadpoolController()
 
 
 def map_threads(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> list[Result]:

@@ -14,7 +14,8 @@ from action_mlp.io.video import write_video
 from tests import tiny
 
 HERE = Path(__file__).resolve().parent
-IMAGE_MODEL = Path("image_model")  # relative, since a model stores it
+IMAGE_MODEL, VIDEO_MODEL = Path("image_model"), Path("video_model")  # relative, since a model stores them
+KEPT = "cache=c", "+decision.familiarity.kept=48", "+decision.familiarity.dimensions=8"
 SMALLER = {"midlevel": ["detectors.components=4", "detectors.per_class=2", "encoder.part_words=2"]}
 
 
@@ -25,8 +26,9 @@ def write(folder):
     clips, scores = sorted(folder.glob("*.mp4")), {}
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         training = tiny.write_folder(Path("clips").resolve())
-        models = {name: tiny.fitted(training, name, "cache=c", *SMALLER.get(name, ())) for name in tiny.SMALL}
-        models["fusion"] = tiny.fusion(training, tiny.write_image_model(IMAGE_MODEL), "cache=c")
+        models = {name: tiny.fitted(training, name, *KEPT, *SMALLER.get(name, ())) for name in tiny.SMALL}
+        models["fusion"] = tiny.fusion(training, tiny.write_image_model(IMAGE_MODEL), *KEPT)
+        models["video"] = tiny.fusion(training, tiny.write_video_model(VIDEO_MODEL), *KEPT, pipeline="video")
         for name, model in models.items():
             model.save(folder / f"{name}.safetensors")
             scores[name] = {clip.name: model.predict([clip])[0].scores for clip in clips}

@@ -35,6 +35,10 @@ def resize(images: Tensor, size: tuple[int, int]) -> Tensor:
 
     Returns:
         The same dtype. Float input gets the values that uint8 input gets, and a gradient.
+
+    Example:
+        >>> resize(torch.zeros(1, 3, 48, 64, dtype=torch.uint8), (24, 32)).shape
+        torch.Size([1, 3, 24, 32])
     """
     if tuple(images.shape[-2:]) == size:
         return images
@@ -62,7 +66,12 @@ def halved(planes: Tensor) -> Tensor:
 
 
 def to_grey(rgb: Tensor) -> Tensor:
-    """Turn ``(..., 3, H, W)`` RGB levels into ``(..., H, W)`` float grey levels, whole and 0..255."""
+    """Turn ``(..., 3, H, W)`` RGB levels into ``(..., H, W)`` float grey levels, whole and 0..255.
+
+    Example:
+        >>> to_grey(torch.tensor([255, 0, 0], dtype=torch.uint8).view(3, 1, 1))
+        tensor([[76.]])
+    """
     dtype = rgb.dtype if rgb.is_floating_point() else torch.float32
     red, green, blue = (
         plane.to(dtype, copy=True).mul_(share) for plane, share in zip(rgb.unbind(-3), LUMA, strict=True)
