@@ -10,7 +10,7 @@ from action_mlp._util.errors import InputError
 from action_mlp.cache.store import Cache, default_cache_folder
 
 _MAX_AUTO_WORKERS = 8  # each holds about 0.7 GiB
-_CPU_BATCH, _DEVICE_BATCH = 1, 32  # a CPU is fastest on one clip, which stays in its cache
+_CPU_BATCH, _DEVICE_BATCH = 1, 32  # a CPU gains little from more than one clip, which stays in its cache
 _DEVICE_LANES = 2  # the host decodes one batch while the device works on another
 
 
