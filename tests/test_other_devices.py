@@ -9,6 +9,11 @@ import torch
 from action_mlp.extract import Preprocess
 from tests import tiny
 
+pytestmark = pytest.mark.skipif(
+    not hasattr(torch.utils.backend_registration, "_setup_privateuseone_for_python_backend"),
+    reason="this version of torch cannot pretend a device",
+)
+
 
 @pytest.fixture(scope="module")
 def apart():
