@@ -1,6 +1,7 @@
 """What all benchmarks share: the clips, the clock and the yardstick."""
 
 import os
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -9,9 +10,13 @@ import cv2
 import numpy as np
 import torch
 
+from action_mlp import ActionRecognizer, Clip
 from action_mlp._util.threads import single_threaded
 from action_mlp.extract.base import Frames
 from action_mlp.io.video import read_video
+
+PIPELINES = ("fast", "fusion", "mds", "trajectories", "midlevel")
+START_FRAMES = 48
 
 
 def ucf9_paths(count: int) -> list[Path]:
@@ -24,6 +29,16 @@ def ucf9_paths(count: int) -> list[Path]:
 
 def ucf9_clips(count: int, max_frames: int | None = None) -> list[Frames]:
     return [Frames(clip.frames[:max_frames], clip.fps) for clip in map(read_video, ucf9_paths(count))]
+
+
+def ucf9_starts(count: int) -> list[Clip]:
+    return [read_video(path, stop=START_FRAMES) for path in ucf9_paths(count)]
+
+
+def fitted_on_ucf9(pipeline: str, count: int, *settings: str) -> ActionRecognizer:
+    with tempfile.TemporaryDirectory() as cache:
+        model = ActionRecognizer.from_pipeline(pipeline, [f"cache={cache}", *settings])
+        return model.fit(ucf9_starts(count), [path.parent.name for path in ucf9_paths(count)])
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:

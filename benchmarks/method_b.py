@@ -79,7 +79,7 @@ def tested(overrides: Sequence[str]) -> dict[tuple[str, ...], Rows]:
         usable = [i for i in fold.test if not source.clips[i].problem]
         encoded = encode_all(model.chain, model.encodable(source.subset(usable)), model.work)
         for own, member in zip(scores, model.classifier.get_submodule("members").children(), strict=True):
-            own[usable] = member(encoded).numpy()
+            own[usable] = member(encoded).cpu().numpy()
 
     def rows(own: np.ndarray) -> Rows:
         prediction = np.where(np.isnan(own[:, 0]), "", classes[own.argmax(1)])  # no label counts as wrong

@@ -14,10 +14,9 @@ from subprocess import run
 
 from action_mlp import ActionRecognizer, read_video
 from action_mlp.data.synthetic.clips import render_demo
-from benchmarks.harness import cpu_seconds, ucf9_clips, ucf9_paths, unit_seconds, wall_seconds
+from benchmarks.harness import PIPELINES, cpu_seconds, ucf9_clips, ucf9_paths, unit_seconds, wall_seconds
 from benchmarks.whole_runs import CLI, HYDRA, measure, repeated, resized_copy
 
-PIPELINES = ("fast", "fusion", "mds", "trajectories", "midlevel")
 PEER_U = 2.4  # a frame, for the extraction alone of the C++ Dense Trajectories; measured elsewhere
 PYTHON_FIT = """
 import sys; from pathlib import Path; from action_mlp import ActionRecognizer
@@ -139,6 +138,7 @@ PARTS = {part.__name__: part for part in (default, interfaces, frames, sizes, le
         "timeline",
         "scale",
         "batches",
+        "gpu",
         "calls",
         "declining",
         "accuracy",

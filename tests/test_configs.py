@@ -20,6 +20,11 @@ PIPELINE_OF = {
     "fisher": "fast",
     "chi2": "trajectories",
 }
+NETWORK_OF = {
+    "fusion": "pretrained",
+    "video": "pretrained",
+    "midlevel_pretrained": "proposals.pretrained.backbone",
+}
 OPTIONS = sorted((path.parent.name, path.stem) for path in Path(CONF).glob("*/*.yaml"))
 
 
@@ -27,7 +32,7 @@ OPTIONS = sorted((path.parent.name, path.stem) for path in Path(CONF).glob("*/*.
 def test_every_option_builds_from_stages_that_a_model_file_can_name(group, option):
     name = PIPELINE_OF.get(option) or PIPELINE_OF.get(group)
     pipeline = [f"pipeline={name}"] if name else []
-    unloaded = ["+pretrained.sha256=any"] * (option in ("fusion", "video"))  # so that nothing is downloaded
+    unloaded = [f"+{NETWORK_OF[option]}.sha256=any"] if option in NETWORK_OF else []  # nothing is downloaded
     config = compose_config([*pipeline, f"{group}={option}", *unloaded, "data.root=clips"])
 
     model = ActionRecognizer.from_config(config)

@@ -1,6 +1,8 @@
 import copy
 import subprocess
 import sys
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -30,6 +32,21 @@ def test_a_model_fitted_on_a_gpu_works_on_a_cpu(tiny_folder, pipeline):
     model = tiny.fitted(tiny_folder, pipeline, "device=cuda", "workers=2", "flow=farneback")
 
     assert model.cpu()([tiny.sliding(move, 7) for move in tiny.MOVES]).argmax(1).tolist() == [0, 1, 2]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_new_process_scores_on_a_gpu_with_several_threads(tiny_folder, tmp_path):
+    tiny.fitted(tiny_folder, "fast").save(stored := tmp_path / "model.safetensors")
+    program = (
+        "import sys; from action_mlp import ActionRecognizer, read_video; "
+        "model = ActionRecognizer.load(sys.argv[1]).cuda(); "
+        "print(*(model.classes[i] for i in model([read_video(p) for p in sys.argv[2:]]).argmax(1)))"
+    )
+    paths = sorted(tiny_folder.glob("*/*.mp4"))
+
+    printed = subprocess.check_output([sys.executable, "-c", program, stored, *paths], text=True)
+
+    assert printed.split() == [path.parent.name for path in paths]
 
 
 def test_a_clip_gets_the_same_scores_however_it_is_given(model, tiny_folder, tmp_path):

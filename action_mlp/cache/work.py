@@ -68,8 +68,4 @@ def pick_device(name: str) -> torch.device:
     present += ["mps"] * torch.backends.mps.is_available()
     if ("cuda:0" if name == "cuda" else name) not in present:
         raise InputError(f"device {name!r} is not available; choose auto, {', '.join(present)}")
-    if name.startswith(
-        "cuda"
-    ):  # CUDA's linear algebra loads at first use, and fails if two threads race to it
-        torch.linalg.inv(torch.eye(1, device=name))
     return torch.device(name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -58,6 +59,13 @@ class Chain(nn.Module):
     @property
     def device(self) -> torch.device:
         return self._anchor.device
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """What ``to`` and ``cuda`` call."""
+        super()._apply(fn, recurse)
+        if self._anchor.is_cuda:  # its linear algebra loads at first use, and fails if two threads race to it
+            torch.linalg.inv(torch.eye(1, dtype=torch.float32, device=self.device))
+        return self
 
     @property
     def judged_sets(self) -> tuple[str, ...]:

@@ -81,6 +81,8 @@ def test_suggestions_train_again_and_only_what_was_changed_is_extracted(tmp_path
         "cache",
         "--workers",
         "1",
+        "--device",
+        "cpu",
         "--output",
         "out/next.csv",
     ]
