@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
@@ -46,8 +46,6 @@ if TYPE_CHECKING:
     from omegaconf import DictConfig
 
 log = logging.getLogger(__name__)
-
-Result = TypeVar("Result")
 
 
 class ActionRecognizer(nn.Module):
@@ -112,7 +110,7 @@ class ActionRecognizer(nn.Module):
         return cls.from_config(compose_config([*([f"pipeline={name}"] if name else []), *overrides]))
 
     @classmethod
-    def from_config(cls, config: "DictConfig") -> Self:
+    def from_config(cls, config: DictConfig) -> Self:
         """Build an unfitted model from a composed config."""
         from action_mlp.config.builder import build_stages, build_work
 
@@ -375,7 +373,7 @@ class ActionRecognizer(nn.Module):
         with torch.autocast(self.device.type, enabled=False):
             return self.extraction([in_context(self.extraction, video) for video in videos], self.device)
 
-    def _in_batches(
+    def _in_batches[Result](
         self,
         work: Callable[[Sequence[Segment | Clip]], Result],
         videos: Sequence[Segment | Clip],

@@ -7,6 +7,9 @@ from hypothesis import settings
 
 from tests import tiny
 
+# Mirrors of the hub advise a far longer wait, which overflows its client's timer.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "300"
+
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
 

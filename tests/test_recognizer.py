@@ -1,8 +1,6 @@
 import copy
 import subprocess
 import sys
-import subprocess
-import sys
 
 import pytest
 import torch

@@ -8,15 +8,12 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
 from action_mlp._util.threads import single_threaded
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
@@ -24,7 +21,7 @@ _work: Callable[[Any], Any]  # in a worker: sent once, since it may hold a model
 _for_life = ExitStack()
 
 
-def share_jobs(
+def share_jobs[Job, Result](
     work: Callable[[Job], Result],
     jobs: Sequence[Job],
     finished: Callable[[Job, Result], None],

@@ -8,14 +8,10 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 from threading import Lock
-from typing import TypeVar
 
 import cv2
 import torch
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _host_threads = ContextVar("host_threads", default=1)
 _all_cores = Lock()  # the libraries' limits belong to the process, so callers must not restore each other's
@@ -46,13 +42,15 @@ def _pools(modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def map_threads(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> list[Result]:
+def map_threads[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> list[Result]:
     """Apply ``work`` to each item, in order, ``workers`` at a time and without gradients."""
     with single_threaded(), ThreadPoolExecutor(workers) as pool:
         return list(pool.map(torch.no_grad()(work), items))
 
 
-def in_lanes(
+def in_lanes[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], *, lanes: int, threads: int
 ) -> list[Result]:
     """Like :func:`map_threads`, ``lanes`` at a time. They share ``threads`` for :func:`on_host_threads`."""
@@ -78,7 +76,7 @@ def host_threads(count: int) -> Iterator[None]:
         _host_threads.reset(before)
 
 
-def on_host_threads(work: Callable[[Item], Result], items: Collection[Item]) -> list[Result]:
+def on_host_threads[Item, Result](work: Callable[[Item], Result], items: Collection[Item]) -> list[Result]:
     """Do the host's pieces of a batch, such as decoding and DIS, in order, on the threads that it may use."""
     count = min(_host_threads.get(), len(items))
     if count < 2:
@@ -87,7 +85,7 @@ def on_host_threads(work: Callable[[Item], Result], items: Collection[Item]) -> 
         return list(pool.map(work if torch.is_grad_enabled() else torch.no_grad()(work), items))
 
 
-def batches(items: Sequence[Item], size: int, lanes: int = 1) -> list[Sequence[Item]]:
+def batches[Item](items: Sequence[Item], size: int, lanes: int = 1) -> list[Sequence[Item]]:
     """Cut into runs of at most ``size``, and as even as they can be while giving each lane as many."""
     count = min(lanes * math.ceil(len(items) / size / lanes), len(items))
     return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]

@@ -101,7 +101,7 @@ class Fitting:
                 alike = self._by_content()
                 alike._fit(chain.decision.familiarity, alike.source.only(chain.judged_sets), True)
 
-    def _by_content(self) -> "Fitting":
+    def _by_content(self) -> Fitting:
         """The same clips, in an order that does not depend on the one in which they were given."""
         order = sorted(range(len(self.source)), key=lambda i: self.source.clips[i].content)
         labels, groups = ([values[i] for i in order] for values in (self.labels, self.groups))

@@ -57,19 +57,19 @@ class FeatureSource(Sequence[Features]):
     @overload
     def __getitem__(self, index: int) -> Features: ...
     @overload
-    def __getitem__(self, index: slice) -> "FeatureSource": ...
-    def __getitem__(self, index: int | slice) -> "Features | FeatureSource":
+    def __getitem__(self, index: slice) -> FeatureSource: ...
+    def __getitem__(self, index: int | slice) -> Features | FeatureSource:
         if isinstance(index, slice):
             return replace(self, clips=self.clips[index])
         return self._features(self.clips[index], self.names)
 
-    def subset(self, indices: Iterable[int]) -> "FeatureSource":
+    def subset(self, indices: Iterable[int]) -> FeatureSource:
         return replace(self, clips=[self.clips[i] for i in indices])
 
-    def only(self, names: Iterable[str]) -> "FeatureSource":
+    def only(self, names: Iterable[str]) -> FeatureSource:
         return replace(self, names=tuple(names))
 
-    def annotated(self, annotator: Annotator, *, keep: bool, training: bool = False) -> "FeatureSource":
+    def annotated(self, annotator: Annotator, *, keep: bool, training: bool = False) -> FeatureSource:
         """Add a fitted annotator's set, made when first read and, with ``keep``, cached.
 
         With ``training``, these are the clips that it was fitted on, in their order.
@@ -124,7 +124,7 @@ class LabelledSource:
     def all_labels(self) -> Sequence[Sequence[Label]]:
         return [[label] for label in self.labels] if self.label_sets is None else self.label_sets
 
-    def subset(self, indices: Sequence[int]) -> "LabelledSource":
+    def subset(self, indices: Sequence[int]) -> LabelledSource:
         sets = self.label_sets and [self.label_sets[i] for i in indices]
         labels, groups = [self.labels[i] for i in indices], [self.groups[i] for i in indices]
         return LabelledSource(self.features.subset(indices), labels, groups, sets)

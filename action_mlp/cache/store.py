@@ -34,7 +34,7 @@ class Cache:
     _untrimmed_bytes: int = field(default=_BYTES_BETWEEN_TRIMS, init=False, repr=False, compare=False)
 
     @property
-    def space(self) -> "CacheSpace":
+    def space(self) -> CacheSpace:
         from action_mlp.cache.space import CacheSpace  # predicting needs no locks
 
         return CacheSpace(self.folder)

@@ -55,7 +55,7 @@ class Targets:
     still: list[bool]  # for each class
 
     @staticmethod
-    def of(training: LabelledSource, encoder: Encoder, background: Label | None) -> "Targets":
+    def of(training: LabelledSource, encoder: Encoder, background: Label | None) -> Targets:
         still = still_classes(training, encoder, background)
         usable = training.subset([i for i, why in enumerate(training_problems(training, still)) if not why])
         sizes = Counter(label for labels in usable.all_labels for label in labels)

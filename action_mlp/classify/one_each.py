@@ -21,7 +21,7 @@ class OneEach(Classifier):
         self.classifiers = nn.ModuleList(classifiers)
 
     @staticmethod
-    def of(classifier: Classifier, count: int) -> "OneEach":
+    def of(classifier: Classifier, count: int) -> OneEach:
         return OneEach(classifiers=[classifier.fresh() for _ in range(count)])
 
     @property

@@ -119,7 +119,7 @@ class RbfVote(Classifier):
         """``(rows, classes, classes)``: above zero where a row prefers the first class to the second."""
         kernels = rbf_kernel(rows, self.support, self.gamma or self.fitted_gamma)
         counts = self.support_counts.tolist()
-        pulls = map(torch.matmul, kernels.split(counts, dim=1), self.weights.split(counts))
+        pulls = map(torch.matmul, kernels.split(counts, dim=1), self.weights.split(counts), strict=True)
         pull = torch.stack(list(pulls), dim=1)
         return pull - pull.transpose(1, 2) + self.bias
 

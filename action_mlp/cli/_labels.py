@@ -71,7 +71,7 @@ def label_settings(args: Namespace) -> dict[str, Any]:
     return settings
 
 
-def data_config(args: Namespace, words: Sequence[str]) -> "DictConfig":
+def data_config(args: Namespace, words: Sequence[str]) -> DictConfig:
     """Compose the overrides among ``words``, with the other words as the data."""
     from action_mlp.config.builder import compose_config
 

@@ -38,7 +38,7 @@ def follow(args: Namespace) -> None:
             _print(stream.close())
 
 
-def _print(events: Iterable["Event"]) -> None:
+def _print(events: Iterable[Event]) -> None:
     for event in events:
         fields = {name: value for name, value in asdict(event).items() if name != "region" or value}
         print(json_line({"event": "start" if event.end_s is None else "end", **fields}), flush=True)

@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace, _SubParsersAction
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from action_mlp._util.errors import InputError, require_choice
 from action_mlp._util.files import write_text
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
+type Commands = _SubParsersAction[ArgumentParser]
 
 DATA_HELP = "a folder with one folder a class, or a manifest file"
 
@@ -50,7 +50,7 @@ def add_rate_argument(parser: ArgumentParser) -> None:
     parser.add_argument("--fps", type=float, help="the rate of images and raw streams (default: 25)")
 
 
-def load_model(args: Namespace, cache: Path | None = None) -> "ActionRecognizer":
+def load_model(args: Namespace, cache: Path | None = None) -> ActionRecognizer:
     from action_mlp.cache.work import Work, pick_device
     from action_mlp.recognizer import ActionRecognizer
 

@@ -21,13 +21,13 @@ def add_timeline_arguments(parser: ArgumentParser, what: str) -> None:
         parser.add_argument(name, type=float, metavar="SECONDS", help=f"{meaning} (default: the model's)")
 
 
-def apply_timeline_arguments(args: Namespace, model: "ActionRecognizer") -> None:
+def apply_timeline_arguments(args: Namespace, model: ActionRecognizer) -> None:
     if not args.timeline and (args.window, args.smoothing) != (None, None):
         raise InputError("--window and --smoothing need --timeline")
     model.timeline_settings = model.timeline_settings.overridden(args.window, args.smoothing)
 
 
-def given_regions(args: Namespace, videos: Sequence[Path]) -> "dict[Path, Regions]":
+def given_regions(args: Namespace, videos: Sequence[Path]) -> dict[Path, Regions]:
     if not args.regions:
         return {}
     from action_mlp.timeline.region_table import read_regions

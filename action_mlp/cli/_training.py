@@ -1,10 +1,12 @@
 """The Hydra entry point, and the training run that it shares with the command line."""
 
 import sys
+from argparse import Action, ArgumentParser
 from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import hydra
 import yaml
@@ -89,7 +91,13 @@ def main() -> None:
     sweep = any(word in ("-m", "--multirun") or word.upper() == "HYDRA.MODE=MULTIRUN" for word in sys.argv)
     with reporting():
         sys.argv[1:] = [as_meant(word, sweep=sweep) for word in sys.argv[1:]]
-    _job()
+    # Hydra 1.3 gives argparse a help that is no string, which argparse refuses.
+    with patch.object(ArgumentParser, "_check_help", _help_as_text):
+        _job()
+
+
+def _help_as_text(_: ArgumentParser, action: Action) -> None:
+    action.help = action.help and str(action.help)
 
 
 @hydra.main(version_base="1.3", config_path=CONF, config_name="config")

@@ -71,7 +71,7 @@ def _run(args: Namespace) -> None:
         raise InputError(f"{broken} of {len(paths)} videos could not be read")
 
 
-def _label_clips(model: "ActionRecognizer", paths: list[Path], args: Namespace) -> int:
+def _label_clips(model: ActionRecognizer, paths: list[Path], args: Namespace) -> int:
     """Returns how many are broken."""
     from action_mlp.experiment.prediction_table import prediction_csv
 
@@ -92,7 +92,7 @@ def _label_clips(model: "ActionRecognizer", paths: list[Path], args: Namespace) 
     return sum(not prediction.readable for prediction in predictions)
 
 
-def _label_recordings(model: "ActionRecognizer", paths: list[Path], args: Namespace) -> int:
+def _label_recordings(model: ActionRecognizer, paths: list[Path], args: Namespace) -> int:
     """Returns how many are broken."""
     from action_mlp.timeline.formats import segments_csv, segments_json, segments_vtt
     from action_mlp.timeline.labelling import LabelledSegment, TimedScores, label_files

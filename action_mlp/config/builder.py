@@ -107,7 +107,7 @@ def build_work(config: DictConfig) -> Work:
     return Work(cache=config.cache, workers=config.workers, seed=config.seed, batch_size=config.batch_size)
 
 
-def build_data(config: DictConfig, work: Work) -> "ClipDataModule":
+def build_data(config: DictConfig, work: Work) -> ClipDataModule:
     """Without a ``data.root``, the demo clips, which ``config`` then names."""
     if not OmegaConf.is_missing(config.data, "root") and config.data.root is None:
         from action_mlp.data.synthetic.clips import render_demo

@@ -86,7 +86,7 @@ class Segment:
     fps: float | None = None  # for a source that has no rate of its own: images, raw streams
 
     @property
-    def whole(self) -> "Segment":
+    def whole(self) -> Segment:
         """All frames of its recording."""
         return replace(self, start=0, stop=None)
 

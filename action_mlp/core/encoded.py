@@ -59,12 +59,12 @@ class Encoded:
         return tuple(replace(block, values=run_means(block.values, sizes)) for block in self.blocks)
 
     @staticmethod
-    def of_clips(blocks: Sequence[Block]) -> "Encoded":
+    def of_clips(blocks: Sequence[Block]) -> Encoded:
         """With one row a clip."""
         return Encoded(tuple(blocks), torch.arange(len(blocks[0].values), device=blocks[0].values.device))
 
     @staticmethod
-    def concat(parts: Sequence["Encoded"]) -> "Encoded":
+    def concat(parts: Sequence[Encoded]) -> Encoded:
         if len(parts) == 1:
             return parts[0]
         blocks = tuple(

@@ -51,14 +51,14 @@ class FeatureSet:
         return replace(self, channels=channels)
 
     @staticmethod
-    def empty(widths: Mapping[str, int], device: torch.device) -> "FeatureSet":
+    def empty(widths: Mapping[str, int], device: torch.device) -> FeatureSet:
         """No rows, with channels of these widths."""
         channels = {name: torch.zeros(0, width, device=device) for name, width in widths.items()}
         none = torch.zeros(0, 2, device=device)
         return FeatureSet(none[:, 0].int(), none, channels)
 
     @staticmethod
-    def concat(parts: Sequence["FeatureSet"]) -> "FeatureSet":
+    def concat(parts: Sequence[FeatureSet]) -> FeatureSet:
         """The parts' rows in turn, as a set of the first one's type."""
         if len(parts) == 1:
             return parts[0]
@@ -131,5 +131,5 @@ class Features:
     def __getitem__(self, name: str) -> FeatureSet:
         return self.sets[name]
 
-    def with_set(self, name: str, rows: FeatureSet) -> "Features":
+    def with_set(self, name: str, rows: FeatureSet) -> Features:
         return Features({**self.sets, name: rows}, self.info)

@@ -26,7 +26,7 @@ class SparseRows:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def __getitem__(self, rows: Tensor | slice) -> "SparseRows":
+    def __getitem__(self, rows: Tensor | slice) -> SparseRows:
         chosen = torch.arange(len(self), device=self.device)[rows].tolist()
         sizes = self.counts.tolist()
 
@@ -44,7 +44,7 @@ class SparseRows:
     def device(self) -> torch.device:
         return self.values.device
 
-    def to(self, device: torch.device | str) -> "SparseRows":
+    def to(self, device: torch.device | str) -> SparseRows:
         return SparseRows(self.counts.to(device), self.columns.to(device), self.values.to(device), self.width)
 
     def row_of_each(self) -> Tensor:
@@ -57,14 +57,14 @@ class SparseRows:
         return dense
 
     @staticmethod
-    def from_dense(dense: Tensor) -> "SparseRows":
+    def from_dense(dense: Tensor) -> SparseRows:
         row, column = dense.nonzero(as_tuple=True)
         return SparseRows(
             row.bincount(minlength=len(dense)), column.int(), dense[row, column], dense.shape[1]
         )
 
     @staticmethod
-    def concat(parts: Sequence["SparseRows"]) -> "SparseRows":
+    def concat(parts: Sequence[SparseRows]) -> SparseRows:
         return SparseRows(
             torch.cat([part.counts for part in parts]),
             torch.cat([part.columns for part in parts]),

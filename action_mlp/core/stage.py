@@ -1,6 +1,7 @@
 """The base of every swappable part of a model."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -32,7 +33,8 @@ class Stage(nn.Module):
 
     def settings(self) -> dict[str, Any]:
         """The constructor arguments that would build this stage again."""
-        parameters = list(inspect.signature(type(self).__init__).parameters.values())[1:]
+        signature = inspect.signature(type(self).__init__, annotation_format=Format.FORWARDREF)
+        parameters = list(signature.parameters.values())[1:]
         named = (p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
         return {name: getattr(self, name) for name in named}
 

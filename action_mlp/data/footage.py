@@ -40,7 +40,7 @@ class _Moments(NamedTuple):
     query_frames: np.ndarray
 
     @staticmethod
-    def of(sketch: Sketch) -> "_Moments":
+    def of(sketch: Sketch) -> _Moments:
         lag = max(1, round(_LAG_S / _period_s(sketch)))
         levels = _levels(sketch.thumbnails)
         changes = _beyond(levels[lag:] - levels[:-lag], 1.0) @ _PROJECTION

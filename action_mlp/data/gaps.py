@@ -10,7 +10,6 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from statistics import median, median_high
-from typing import TypeVar
 
 from action_mlp._util.errors import InputError, VideoError
 from action_mlp.core.clips import Segment
@@ -20,14 +19,15 @@ from action_mlp.io.video import frame_edges
 
 log = logging.getLogger(__name__)
 
-Number = TypeVar("Number", int, float)
 
 _PIECES_AN_INTERVAL = 3  # so that a recording with few labels is not extracted whole
 _SPARSE = 1 / 3  # of the usual share of labelled frames
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-def joined(spans: Iterable[tuple[Number, Number]], *, touching: bool = True) -> list[tuple[Number, Number]]:
+def joined[Number: (int, float)](
+    spans: Iterable[tuple[Number, Number]], *, touching: bool = True
+) -> list[tuple[Number, Number]]:
     """In order, with those that overlap, and perhaps those that only touch, made one."""
     apart: list[tuple[Number, Number]] = []
     for start, stop in sorted(spans):

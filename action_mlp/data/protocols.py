@@ -39,7 +39,7 @@ class KFold(Protocol):
         require_not_negative(seed=seed)
         groups = group_numbers(clips)
         _, labels, sizes = np.unique([clip.label for clip in clips], return_inverse=True, return_counts=True)
-        count = min(self.folds, len(set(groups)), sizes.max(initial=0))
+        count = min(self.folds, len(set(groups)), int(sizes.max(initial=0)))
         if count < 2:
             raise InputError(_TOO_FEW)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # rare classes are allowed

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from action_mlp._util.threads import map_threads
 from action_mlp.core.encoded import Encoded
 from action_mlp.core.features import Features, FeatureSet
 from action_mlp.core.stage import Stage
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ class TrainingSet:
         """The indices of one class's clips."""
         return [i for i, own in enumerate(self.labels) if own == label]
 
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def map[Item, Result](self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Do independent pieces of work side by side."""
         return map_threads(work, items, self.workers)
 

@@ -28,18 +28,18 @@ class Pool:
     def __len__(self) -> int:
         return len(self.source)
 
-    def __getitem__(self, rows: Tensor) -> "Pool":
+    def __getitem__(self, rows: Tensor) -> Pool:
         return Pool(self.appearance[rows], self.source[rows])
 
     @property
     def clip(self) -> Tensor:
         return self.source[:, 0].long()
 
-    def sample(self, count: int, seed: int) -> "Pool":
+    def sample(self, count: int, seed: int) -> Pool:
         return self[random_rows(len(self), count, seed).to(self.source.device)]
 
     @staticmethod
-    def concat(parts: Sequence["Pool"]) -> "Pool":
+    def concat(parts: Sequence[Pool]) -> Pool:
         return Pool(
             torch.cat([part.appearance for part in parts]), torch.cat([part.source for part in parts])
         )

@@ -31,7 +31,7 @@ class Bootstrap:
         low, high = np.quantile(values, stats.norm.cdf([-reach, reach]))
         return float(low), float(high)
 
-    def minus(self, other: "Bootstrap") -> "Bootstrap":
+    def minus(self, other: Bootstrap) -> Bootstrap:
         """Paired differences. Both runs must have tested the same clips."""
         differences = {name: values - other.figures[name] for name, values in self.figures.items()}
         return Bootstrap(differences, self.units, self.unit)

@@ -22,9 +22,7 @@ class Tested:
     scene_label: str | None = None  # what the scene alone suggests
 
     @staticmethod
-    def of(
-        clip: LabelledClip, prediction: Prediction, fold: str, scene_label: Label | None = None
-    ) -> "Tested":
+    def of(clip: LabelledClip, prediction: Prediction, fold: str, scene_label: Label | None = None) -> Tested:
         """A declined clip is scored by its best class, and keeps the reason as a note."""
         scores: dict[Label, float] = {str(name): value for name, value in prediction.scores.items()}
         chosen = None if prediction.chosen is None else [str(name) for name in prediction.chosen]
@@ -77,7 +75,7 @@ class Results:
         return json.dumps(vars(self) | rows, default=str)
 
     @staticmethod
-    def from_json(text: str) -> "Results":
+    def from_json(text: str) -> Results:
         fields = json.loads(text)
         fields["timelines"] = [TestedTimeline.from_fields(one) for one in fields.get("timelines", ())]
         return Results(**fields | {"tested": [_tested(**row) for row in fields["tested"]]})

@@ -34,7 +34,7 @@ class Summary:
     timelines: str | None = None  # a sentence on their figures
 
     @staticmethod
-    def of(run: Run) -> "Summary":
+    def of(run: Run) -> Summary:
         if not len(run.rows):
             untested = "" if "timelines" in run.metrics else "No clips were tested, so there are no scores."
             return Summary([], untested, timelines=_timelines(run))

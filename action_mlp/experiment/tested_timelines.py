@@ -28,7 +28,7 @@ class TestedTimeline:
         return Comparison(truth, found, [range(one.start_frame, one.stop_frame) for one in self.scored])
 
     @staticmethod
-    def from_fields(fields: dict[str, Any]) -> "TestedTimeline":
+    def from_fields(fields: dict[str, Any]) -> TestedTimeline:
         sides: dict[str, Any] = {
             side: [LabelledSegment(**one) for one in fields[side]] for side in ("truth", "found", "scored")
         }

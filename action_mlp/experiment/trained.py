@@ -19,7 +19,7 @@ class Trained:
     @staticmethod
     def of(
         model: ActionRecognizer, train: LabelledSource, source: FeatureSource, clips: Sequence[LabelledClip]
-    ) -> "Trained":
+    ) -> Trained:
         """``model`` was fitted on ``train``, a part of ``source``, which holds the features of ``clips``."""
         video_of = {cached.content: clip.video for cached, clip in zip(source.clips, clips, strict=True)}
         usable = (clip for clip in train.features.clips if not clip.problem)

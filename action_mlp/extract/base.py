@@ -38,7 +38,7 @@ class Frames:
         """``(T, H, W)`` float, whole levels 0..255."""
         return to_grey(self.rgb)
 
-    def runs(self) -> Iterator["Frames"]:
+    def runs(self) -> Iterator[Frames]:
         for at in range(0, len(self), RUN_FRAMES):
             last = self.last and at + RUN_FRAMES >= len(self)
             yield Frames(self.rgb[at : at + RUN_FRAMES], self.fps, self.start + at, last)

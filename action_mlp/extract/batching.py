@@ -2,16 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def in_groups(
+def in_groups[Item, Result](
     items: Sequence[Item], key: Callable[[Item], Hashable], work: Callable[[list[Item]], Sequence[Result]]
 ) -> list[Result]:
     """Give ``work`` the items of each key together, such as frames of one size. Results keep their order."""

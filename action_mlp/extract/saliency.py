@@ -40,7 +40,7 @@ class Saliency:
     values: Tensor  # (..., R) in 0..1
     foreground: Tensor  # (..., R) 0 or 1; in between above temperature zero
 
-    def __getitem__(self, index: int | None) -> "Saliency":
+    def __getitem__(self, index: int | None) -> Saliency:
         return Saliency(self.labels[index], self.values[index], self.foreground[index])
 
     @property

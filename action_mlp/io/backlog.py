@@ -3,11 +3,9 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 log = logging.getLogger(__name__)
 
-Item = TypeVar("Item")
 
 _MOST_BEHIND_S = 1.0
 _HOPELESS_S = 2.0  # lost while frames are being dropped
@@ -35,7 +33,7 @@ class Backlog:
         """Whether merely reading the frames takes longer than they last."""
         return self.behind_s > self._least_s + _HOPELESS_S
 
-    def watch(self, gaps: Iterable[tuple[Item, float]]) -> Iterator[Item]:
+    def watch[Item](self, gaps: Iterable[tuple[Item, float]]) -> Iterator[Item]:
         """Hand on items, each with the stream's time since the one before, and time the work on them."""
         asked, asked_cpu = time.monotonic(), time.thread_time()
         for item, gap_s in gaps:

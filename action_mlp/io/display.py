@@ -1,7 +1,8 @@
 """Turning decoded frames into the 8-bit RGB that a viewer would see."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from threading import Lock
+from typing import SupportsFloat
 
 import av
 import cv2
@@ -68,7 +69,7 @@ def scaling_for(frames: Iterable[np.ndarray]) -> Scaling:
 
     Values that fill a narrow part of their type's range (0..1 for floats), or leave it, are stretched.
     """
-    ranges, full = [], 1.0
+    ranges, full = list[Sequence[SupportsFloat]](), 1.0
     for frame in frames:
         full = 1.0 if frame.dtype.kind == "f" else float(np.iinfo(frame.dtype).max)
         values = frame.astype(np.float32)
@@ -78,7 +79,7 @@ def scaling_for(frames: Iterable[np.ndarray]) -> Scaling:
             smooth = cv2.medianBlur(values, 3)
             ranges.append((values.min(), smooth.min(), values.max(), smooth.max()))
     table = np.array(ranges or [(0, 0, full, full)], np.float64)
-    (low, smooth_low), (high, smooth_high) = table[:, :2].min(0), table[:, 2:].max(0)
+    (low, smooth_low), (high, smooth_high) = table[:, :2].min(0).tolist(), table[:, 2:].max(0).tolist()
     if high - low > _STRAY * (smooth_high - smooth_low) > 0:
         low, high = smooth_low, smooth_high
     if low == high or (low >= 0 and high <= full and high - low > _NARROW * full):

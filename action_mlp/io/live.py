@@ -36,7 +36,7 @@ _MOST_FPS = 240  # browsers state their clock's rate instead of the frames'
 
 def live_pictures(
     source: Iterable[Any] | str | os.PathLike[str], fps: float | None, usual_fps: float | None
-) -> tuple[Generator[Picture, None, None], Backlog]:
+) -> tuple[Generator[Picture], Backlog]:
     """Frames that are all there already, in a list, a tensor or a file, are never dropped."""
     fps = None if fps is None else as_rate(fps)
     if isinstance(source, str | os.PathLike):
@@ -49,7 +49,7 @@ def live_pictures(
     return _frame_pictures(source, rate_of_frames(fps, usual_fps), backlog), backlog
 
 
-def _source_pictures(source: Path, fps: float | None, backlog: Backlog) -> Generator[Picture, None, None]:
+def _source_pictures(source: Path, fps: float | None, backlog: Backlog) -> Generator[Picture]:
     """From standard input, a named pipe or a Video4Linux device."""
     name = "standard input" if source == STDIN else source
     with _opened(source, name) as stream, noting_damage(name) as damage:
@@ -111,7 +111,7 @@ def _decoded(decoder: Decoder, rate: float, backlog: Backlog) -> Iterator[Stampe
             decoder.stream.cctx.flush_buffers()
 
 
-def _frame_pictures(frames: Iterable[Any], fps: float, backlog: Backlog) -> Generator[Picture, None, None]:
+def _frame_pictures(frames: Iterable[Any], fps: float, backlog: Backlog) -> Generator[Picture]:
     """From ``(3, H, W)`` tensors, or from arrays."""
     shape, scaling, dropped = None, None, 0
     for number, frame in enumerate(backlog.watch((frame, 1 / fps) for frame in frames)):

@@ -1,16 +1,13 @@
 """Going through several spans of a recording in one pass."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 from action_mlp.core.clips import Piece, Span
-
-Follower = TypeVar("Follower")
 
 _SLACK = 1  # frames; annotation files differ on whether they count from 0 or from 1
 
 
-def scan_spans(
+def scan_spans[Follower](
     pieces: Iterable[Piece], spans: Iterable[Span], begin: Callable[[Span, Piece], Follower]
 ) -> Iterator[tuple[Follower, Piece | None, int]]:
     """For each span that a piece reaches into: what ``begin`` made for it, the piece, and its first frame.

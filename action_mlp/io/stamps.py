@@ -3,11 +3,8 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
-
-Item = TypeVar("Item")
 
 DEFAULT_FPS = 25.0  # for frames that come without a rate
 ROUNDING_S = 1e-3  # WebM and many annotation tools round times to milliseconds
@@ -38,7 +35,7 @@ def rate_of(times_s: Sequence[float] | np.ndarray, stated: Sequence[float]) -> f
     return next((rate for rate in stated if abs(measured - rate) < SAME_RATE * rate), measured)
 
 
-def mended(stamped: Iterable[tuple[Item, float | None]], gap_s: float) -> Iterator[tuple[Item, float]]:
+def mended[Item](stamped: Iterable[tuple[Item, float | None]], gap_s: float) -> Iterator[tuple[Item, float]]:
     """Give items rising times. A missing, repeated or stray stamp is placed between its neighbours.
 
     Where the stamps start over, as in joined files, time runs on.

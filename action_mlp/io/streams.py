@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeVar
 
 import av
 import numpy as np
@@ -17,7 +16,6 @@ from action_mlp.io.damage import Damage, noting_damage
 from action_mlp.io.display import Display, scaling_for
 from action_mlp.io.stamps import DEFAULT_FPS, SAME_RATE, mended, rate_of
 
-Item = TypeVar("Item")
 Stamped = tuple[av.VideoFrame, float | None]  # in seconds of the stream's own clock
 Choice = Callable[[list[float], float], set[int]]  # the frames to use, given all frames' times and the rate
 
@@ -230,7 +228,7 @@ def _table(
     return table if in_place and matched == shown else None
 
 
-def _emptying(items: list[Item]) -> Iterator[Item]:
+def _emptying[Item](items: list[Item]) -> Iterator[Item]:
     """Let go of each item as it is handed out."""
     items.reverse()
     while items:

@@ -77,7 +77,7 @@ class Chain(nn.Module):
         """Whether classes can happen at once."""
         return isinstance(self.classifier, OneEach)
 
-    def for_windows(self) -> "Chain":
+    def for_windows(self) -> Chain:
         """What scores a timeline's windows: these stages, with the trained timeline's classifier if any."""
         if self.timeline is None:
             return self

@@ -67,5 +67,5 @@ def _code(kind: type[Stage]) -> object:
 def _source(kind: type) -> str:
     try:
         return inspect.getsource(sys.modules[kind.__module__])
-    except (KeyError, OSError, TypeError):  # typed into a notebook: reused only while this class lives
+    except KeyError, OSError, TypeError:  # typed into a notebook: reused only while this class lives
         return uuid.uuid4().hex

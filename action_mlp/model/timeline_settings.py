@@ -32,7 +32,7 @@ class TimelineSettings:
                 f"the smoothing must be from 0 to {MAX_SECONDS:g} seconds, got {self.smoothing_s!r}"
             )
 
-    def overridden(self, window_s: float | None, smoothing_s: float | None) -> "TimelineSettings":
+    def overridden(self, window_s: float | None, smoothing_s: float | None) -> TimelineSettings:
         return replace(
             self,
             window_s=self.window_s if window_s is None else window_s,

@@ -87,7 +87,7 @@ class Judge:
         if self.trained and None in self.labels:  # it has learnt the background as having no label
             nothing = (1 - classes).prod(1) * ~blank if chain.several else scores[:, -1]
             classes[:, self.labels.index(None)] = nothing
-        return list(map(Evidence, classes, by_band, gains, doubted.tolist()))
+        return list(map(Evidence, classes, by_band, gains, doubted.tolist(), strict=True))
 
     def _moves(self, band: int) -> Moves:
         pace = self.pace

@@ -42,7 +42,7 @@ class Stream(Iterator[Event]):
 
     def __init__(
         self,
-        pictures: Generator[Picture, None, None],
+        pictures: Generator[Picture],
         backlog: Backlog,
         follower_of: Callable[[float], Follower],
     ) -> None:
@@ -83,7 +83,7 @@ class Stream(Iterator[Event]):
                 follower.forget_before(len(follower.clock) - _REMEMBERED)
                 self._midway = False
                 yield from self._tell()
-        except (KeyboardInterrupt, Exception):
+        except KeyboardInterrupt, Exception:
             yield from self.close()
             raise
         yield from self.close()

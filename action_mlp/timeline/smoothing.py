@@ -16,7 +16,7 @@ class Moves:
     phases: int = 1
 
     @staticmethod
-    def at_cost(cost: float) -> "Moves":
+    def at_cost(cost: float) -> Moves:
         """Every change costs the same."""
         return Moves(np.full((1, 1), -cost), np.zeros((1, 1)), np.zeros((1, 1)))
 

@@ -36,7 +36,7 @@ class Pace:
     live: bool = False
 
     @staticmethod
-    def of(settings: TimelineSettings, extraction: Extraction, rate: float, *, live: bool = False) -> "Pace":
+    def of(settings: TimelineSettings, extraction: Extraction, rate: float, *, live: bool = False) -> Pace:
         """For frames that come at ``rate`` a second."""
         longest = min(extraction.preprocess.max_frames, _MOST_FRAMES)
         window = min(max(round(settings.window_s * rate), _LEAST_WINDOW), longest)

@@ -28,7 +28,7 @@ def font_file(letters: frozenset[str]) -> str:
     for path in chain([own], _installed()):
         try:
             font = ft2font.FT2Font(path)
-        except (OSError, RuntimeError):  # not a font that FreeType can read
+        except OSError, RuntimeError:  # not a font that FreeType can read
             continue
         if "LastResort" not in path and all(font.get_char_index(ord(letter)) for letter in letters):
             return path

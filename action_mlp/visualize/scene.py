@@ -25,7 +25,7 @@ class Scene:
     declined: bool = False
 
     @staticmethod
-    def of(model: ActionRecognizer, video: Video) -> "Scene":
+    def of(model: ActionRecognizer, video: Video) -> Scene:
         features = model.extract(video)
         if problem := model.chain.obstacle(model.extraction.problem(features)):
             return Scene(model, features, None, problem)

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image
@@ -18,7 +17,6 @@ from action_mlp.io.video import decode
 
 log = logging.getLogger(__name__)
 
-Key = TypeVar("Key")
 
 MAX_SECONDS = 10.0  # of decoding; only long or large recordings take that long
 
@@ -32,7 +30,7 @@ def dispensable(video: object) -> Iterator[None]:
         log.warning("The report has no picture of %s: %s", video, getattr(error, "cause", error))
 
 
-def pictures_of(
+def pictures_of[Key](
     wanted: Mapping[Key, tuple[Path, int]], make: Callable[[Key, Tensor], Image.Image]
 ) -> dict[Key, Image.Image]:
     """Make a picture of each wanted ``(3, H, W)`` frame that can be read in time. A file is decoded once."""

@@ -62,7 +62,7 @@ def test_dis_gives_the_same_flow_under_concurrent_calls_and_on_one_thread():
         expected = [stage(clip) for clip in clips]
 
     with ThreadPoolExecutor(4) as pool:
-        assert all(map(torch.equal, pool.map(stage, clips), expected))
+        assert all(map(torch.equal, pool.map(stage, clips), expected, strict=True))
 
 
 def test_host_stages_return_opencvs_own_numbers():

@@ -68,7 +68,7 @@ class Reading:
                 raise InputError(f"{name} must be a number above 0, got {value}")
 
     @classmethod
-    def of(cls, **settings: Any) -> "Reading":
+    def of(cls, **settings: Any) -> Reading:
         """From settings as users give them: one name for a list, a number for a name, ``None`` for none."""
         for name in ("tiers", "subjects", "labels"):
             settings[name] = as_names(settings.get(name))

@@ -103,7 +103,8 @@ def _by_name(folder: Path) -> dict[str, list[Path]]:
 
 
 def _common_end(one: Sequence[str], other: Sequence[str]) -> int:
-    return len(list(takewhile(bool, map(eq, map(_key, reversed(one)), map(_key, reversed(other))))))
+    alike = map(eq, map(_key, reversed(one)), map(_key, reversed(other)), strict=False)
+    return len(list(takewhile(bool, alike)))
 
 
 def _edges_if_readable(path: Path, fps: float | None) -> Edges | None:

@@ -24,7 +24,7 @@ class AreaTable:
     level: Tensor  # (B, 1, 1, 1) taken off every pixel, to keep the sums small
 
     @staticmethod
-    def of(images: Tensor, reach_px: float) -> "AreaTable":
+    def of(images: Tensor, reach_px: float) -> AreaTable:
         """Prepare ``(B, H, W)`` images for reading up to ``reach_px`` beyond their borders."""
         margin = math.ceil(reach_px) + 2
         if images[0].numel() > _FLOAT32_PIXELS:

@@ -24,7 +24,7 @@ class Slots(NamedTuple):
     left: Tensor  # (..., S) steps to go; 0 in a free slot
     trail: Tensor  # (..., length - 1, S, 4): its position and its own step on the frames before
 
-    def widened(self, count: int) -> "Slots":
+    def widened(self, count: int) -> Slots:
         """With free slots added, to make ``count``."""
         more = count - self.cell.shape[-1]
         if not more:
@@ -42,7 +42,7 @@ class Paths(NamedTuple):
     xy: Tensor  # (N, length + 1, 2)
     steps: Tensor  # (N, length, 2) without the camera's share
 
-    def take(self, rows: Tensor) -> "Paths":
+    def take(self, rows: Tensor) -> Paths:
         return Paths(*(values.index_select(0, rows) for values in self))
 
 
