@@ -11,7 +11,7 @@ from action_mlp.core.features import Features, FeatureSet
 from action_mlp.core.stage import Stage
 from action_mlp.ops.image.levels import to_grey
 
-RUN_FRAMES = 16  # frames handed over at a time
+RUN_FRAMES = 16
 NO_MOTION = "no usable motion"
 
 
@@ -65,6 +65,7 @@ class Extractor(Stage):
     name: ClassVar[str]  # of the feature set
     # Rows of ``motion`` show that something moves, and a clip needs some. The others only sample frames.
     role: ClassVar[Literal["motion", "appearance"]] = "motion"
+    run_frames: ClassVar[int] = RUN_FRAMES  # the most that a ``motion`` extractor is handed at a time
 
     @property
     def delay(self) -> int:

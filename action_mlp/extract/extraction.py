@@ -13,7 +13,7 @@ from action_mlp._util.threads import on_host_threads
 from action_mlp.core.clips import WHOLE, Clip, Piece, Segment, Span, span_of
 from action_mlp.core.features import Features, FeatureSet
 from action_mlp.core.stage import Stage
-from action_mlp.extract.base import Extractor, Frames
+from action_mlp.extract.base import RUN_FRAMES, Extractor, Frames
 from action_mlp.extract.preprocess import Preprocess
 from action_mlp.extract.runs import ENDS_EARLY, Run, runs_of
 from action_mlp.extract.thinning import ThinnedRows
@@ -67,6 +67,11 @@ class Extraction(Stage):
         """So many frames after a frame, all its rows have been made."""
         return max(stage.delay for stage in self.by_name.values())
 
+    @property
+    def run_frames(self) -> int:
+        """How many frames the extractors are handed at a time."""
+        return min((self.by_name[name].run_frames for name in self.motion_sets), default=RUN_FRAMES)
+
     def forward(self, videos: Sequence[Segment | Clip], device: torch.device) -> list[Features | VideoError]:
         """Extract from videos side by side. Whole-clip rules are applied."""
         recordings = [(self.preprocess.pieces(video), [span_of(video)]) for video in videos]
@@ -99,7 +104,9 @@ class Extraction(Stage):
         Spans may overlap, and each is yielded as soon as it ends. One that its recording is too short
         for is never yielded.
         """
-        feeds = {i: runs_of(*own, self.preprocess, device) for i, own in enumerate(recordings)}
+        feeds = {
+            i: runs_of(*own, self.preprocess, device, self.run_frames) for i, own in enumerate(recordings)
+        }
         unfinished: dict[tuple[int, Span], _Progress] = defaultdict(_Progress)
         while feeds:
             runs: dict[int, Run] = {}

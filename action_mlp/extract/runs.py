@@ -18,7 +18,7 @@ from action_mlp.ops.image.levels import join_frames
 
 ENDS_EARLY = "the recording ends before this segment does"
 
-_RAW_BYTES = 48 * 2**20  # of decoded frames that are preprocessed together: a whole run up to 720p
+_RAW_BYTES = 48 * 2**20  # of decoded frames that are preprocessed together
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,14 @@ class Run:
 
 
 def runs_of(
-    pieces: Iterable[Piece], spans: Sequence[Span], preprocess: Preprocess, device: torch.device
+    pieces: Iterable[Piece],
+    spans: Sequence[Span],
+    preprocess: Preprocess,
+    device: torch.device,
+    length: int = RUN_FRAMES,
 ) -> Iterator[Run]:
     """The runs of each span, in one pass. A span that the recording is too short for gets no last run."""
-    scan = scan_spans(pieces, spans, lambda span, first: Cutter(preprocess, device, first.fps, span))
+    scan = scan_spans(pieces, spans, lambda span, first: Cutter(preprocess, device, first.fps, span, length))
     for cutter, piece, at in scan:
         yield from [cutter.last_run()] if piece is None else cutter.push(piece, at)
 
@@ -41,15 +45,23 @@ class Cutter:
     """One span's ticks that wait for their run. Every kind of input is cut into the same runs.
 
     Args:
+        length: The ticks of a run.
         live: Make a run of each tick at once. The last run then repeats the one before.
     """
 
     def __init__(
-        self, preprocess: Preprocess, device: torch.device, fps: float, span: Span, *, live: bool = False
+        self,
+        preprocess: Preprocess,
+        device: torch.device,
+        fps: float,
+        span: Span,
+        length: int,
+        *,
+        live: bool = False,
     ) -> None:
-        self.span, self.live = span, live
+        self.span, self.length, self.live = span, length, live
         self.clock = preprocess.clock(fps, span[0])
-        self.sources = _Sources(preprocess, device, 1 if live else RUN_FRAMES)
+        self.sources = _Sources(preprocess, device, 1 if live else length)
         self.latest: Run  # if it is live
         self.ticks: list[Tick] = []
         self.before: tuple[Piece, int]  # where the frame before the latest lies
@@ -60,7 +72,7 @@ class Cutter:
         start, stop = self.span
         for index in range(len(piece))[max(start - at, 0) : stop and stop - at]:
             for tick in self.clock.add_from(piece, index):
-                if len(self.ticks) == RUN_FRAMES:  # one tick more shows that this run is not the last
+                if len(self.ticks) == self.length:  # one tick more shows that this run is not the last
                     yield self._next_run(last=False)
                 self.ticks.append(tick)
                 for frame in tick.sources:

@@ -81,6 +81,7 @@ class ShortTracks(Extractor):
     """
 
     name = "tracks"
+    run_frames = 32  # one stretch is too little for an operator call: threads would queue for the interpreter
 
     def __init__(
         self,
@@ -158,7 +159,7 @@ class ShortTracks(Extractor):
         return self.steps([frames], [state])[0]
 
     def steps(self, runs: Sequence[Frames], states: Sequence[Held | None]) -> list[tuple[FeatureSet, Held]]:
-        at_once = 2 * len(runs) - 1  # bounds memory; a lone clip's stretch stays in a CPU's cache
+        at_once = 4 * len(runs)  # bounds memory
 
         def tracked(alike: Sequence[Stretch]) -> list[FeatureSet | None]:
             return [rows for some in batches(alike, at_once) for rows in self._rows(some)]

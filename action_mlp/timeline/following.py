@@ -40,7 +40,10 @@ class Follower:
             preprocess.crop = None
         names: list[str | None] = [*regions] if regions else [None]
         self.device, self.regions, self.at = chain.device, regions, first
-        self.cutters = [Cutter(preprocess, chain.device, fps, (first, None), live=live) for _ in names]
+        length = chain.extraction.run_frames
+        self.cutters = [
+            Cutter(preprocess, chain.device, fps, (first, None), length, live=live) for _ in names
+        ]
         self.clock = self.cutters[0].clock  # all tick alike
         self.finders = {name: finder_of(self.clock, name) for name in names}
         self.extract = chain.extraction.follow(len(names))
