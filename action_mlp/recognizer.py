@@ -1,5 +1,7 @@
 """The model as users call it: videos in, labels out."""
 
+from __future__ import annotations  # so that `inspect` needs none of the late imports
+
 import logging
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence

@@ -72,6 +72,35 @@ def test_only_stretches_with_rows_count_towards_the_limit(filled, most):
     assert torch.equal(kept, frame) if len(filled) <= most else most <= len(kept) <= 2 * most
 
 
+@pytest.mark.parametrize(("role", "longest"), [("motion", 32), ("appearance", 16)])
+def test_motion_extractors_choose_the_length_of_the_runs(role, longest):
+    lengths = []
+
+    class Hungry(Levels):
+        run_frames = 32
+
+        def step(self, frames, state):
+            lengths.append(len(frames))
+            return super().step(frames, state)
+
+    Hungry.role = role
+    stage = Extraction(preprocess=Preprocess(enlarge=False), extractors=[Hungry()])
+
+    rows = stage([Clip(counting(70), 25)], CPU)[0]["levels"]
+
+    assert lengths == [longest] * (64 // longest) + [6]
+    assert rows.columns["level"].tolist() == list(range(70))
+
+
+def test_a_stage_may_annotate_its_settings_with_types_that_it_does_not_import():
+    class Scaled(Levels):
+        def __init__(self, *, gain: Fraction = 2):  # noqa: F821
+            super().__init__()
+            self.gain = gain
+
+    assert Scaled(gain=3).fresh().settings() == {"gain": 3}
+
+
 def test_twice_the_frame_rate_gives_the_same_scores(mds_model):
     frames = tiny.sliding("slant", 7)
 

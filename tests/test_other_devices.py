@@ -7,12 +7,8 @@ import pytest
 import torch
 
 from action_mlp.extract import Preprocess
+from action_mlp.ops.image.levels import resize
 from tests import tiny
-
-pytestmark = pytest.mark.skipif(
-    not hasattr(torch.utils.backend_registration, "_setup_privateuseone_for_python_backend"),
-    reason="this version of torch cannot pretend a device",
-)
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +62,20 @@ def test_large_frames_become_floats_a_few_at_a_time(apart):
 
     assert levels == list(range(6))
     assert most_bytes <= 2**28
+
+
+def resized_there(frames, size):
+    return resize(frames.to(fresh_device().DEVICE), size).tolist()
+
+
+@pytest.mark.parametrize(("size", "share"), [((24, 32), 0), ((20, 27), 0.02)])
+def test_a_device_resizes_to_the_levels_that_a_cpu_gives(apart, size, share):
+    frames = torch.randint(256, (2, 3, 48, 64), dtype=torch.uint8)
+
+    off = (torch.tensor(apart(resized_there, frames, size)) - resize(frames, size)).abs()
+
+    assert off.max() <= 1
+    assert off[..., 1:-1, 1:-1].float().mean() <= share
 
 
 def mix_devices():

@@ -1,5 +1,7 @@
 """The cache of feature sets, sketches and fitted stages. Entries are written whole, with a checksum."""
 
+from __future__ import annotations  # so that `inspect` needs none of the late imports
+
 import json
 import os
 import time

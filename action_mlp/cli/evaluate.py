@@ -24,7 +24,7 @@ def add_to(commands: Commands) -> None:
 
 def _run(args: Namespace) -> None:
     from action_mlp.data.modules import FolderDataModule
-    from action_mlp.experiment.run import evaluate
+    from action_mlp.experiment.evaluation import evaluate
     from action_mlp.experiment.run_folder import RunFolder
     from action_mlp.experiment.timelines import evaluate_timelines
     from action_mlp.model.fingerprint import digest

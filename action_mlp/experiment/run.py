@@ -1,24 +1,22 @@
-"""Running a protocol's folds, and testing a stored model."""
+"""Running a protocol's folds."""
 
 import logging
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from action_mlp._util.errors import InputError
 from action_mlp._util.timing import Stopwatch
-from action_mlp.cache.filling import Filled, fill_cache
 from action_mlp.cache.source import FeatureSource, LabelledSource
-from action_mlp.cache.targets import still_classes, training_problems, warn_of
+from action_mlp.cache.targets import still_classes, training_problems
 from action_mlp.data.clip_module import ClipDataModule
 from action_mlp.data.clips import Fold, LabelledClip, examples
-from action_mlp.data.fold_module import FoldDataModule, labelled_source
+from action_mlp.data.fold_module import FoldDataModule
 from action_mlp.data.groups import lacking_groups
 from action_mlp.data.overlaps import behaviours_overlap, with_overlaps
 from action_mlp.data.protocols import Official, Protocol
-from action_mlp.data.relatives import copies_of, joined
+from action_mlp.data.relatives import joined
 from action_mlp.experiment.ranks import Ranks
 from action_mlp.experiment.results import Results, Tested, score_rows
 from action_mlp.experiment.run_folder import RunFolder
@@ -26,19 +24,12 @@ from action_mlp.experiment.scene_only import SceneOnly
 from action_mlp.experiment.tested_timelines import TestedTimeline
 from action_mlp.experiment.timeline_folds import TimelineFolds, has_intervals
 from action_mlp.experiment.trained import Trained
+from action_mlp.experiment.usable_clips import UsableClips, extract_all, sorted_out
 from action_mlp.extract.time_scale import choose_time_scale
 from action_mlp.model.fingerprint import digest, recipe_digest
 from action_mlp.recognizer import ActionRecognizer
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _Extracted:
-    clips: list[LabelledClip]  # those that could be read
-    source: FeatureSource
-    problems: list[str | None]  # why each cannot be used, if so
-    summary: dict[str, Any]
 
 
 def run_experiment(
@@ -85,11 +76,11 @@ def run_experiment(
     def unlearnable(labelled: LabelledSource) -> list[str | None]:
         return training_problems(labelled, still_classes(labelled, model.encoder, data.background_label))
 
-    filled = _fill(model, given, stopwatch)
+    filled = extract_all(model, given, stopwatch)
     with stopwatch.timing("extract"):
         given = data.related(given, filled.sketches, model.work.workers)
     _adopt_relatives(data, given, protocol)
-    extracted = _sorted_out(given, filled, unlearnable)
+    extracted = sorted_out(given, filled, unlearnable)
     extracted.summary["clips"]["extracted"] += by_ranks
     clips, source = extracted.clips, extracted.source
     folds = chosen.split(clips, model.work.seed)
@@ -160,58 +151,6 @@ def run_experiment(
     )
 
 
-def clips_to_test(model: ActionRecognizer, data: ClipDataModule) -> list[LabelledClip]:
-    """Those set aside for testing or, if there are none, all. The model must know some of their classes."""
-    data.setup()
-    clips = [clip for clip in data.clips if clip.test] or data.clips
-    classes = [str(name) for name in model.classes]  # folders and manifests name their classes in text
-    if unknown := sorted({clip.label for clip in clips} - set(classes)):
-        if all(clip.label in unknown for clip in clips):
-            raise InputError(
-                f"the model knows none of the classes in {data.root}; it knows {', '.join(classes)}"
-            )
-        log.warning("The model does not know %s; their clips count as wrong", ", ".join(unknown))
-    return clips
-
-
-def evaluate(
-    model: ActionRecognizer,
-    data: ClipDataModule,
-    folder: RunFolder,
-    present: Callable[[Path], None] | None = None,
-) -> dict[str, Any]:
-    """Test a fitted model on :func:`clips_to_test`."""
-    stopwatch = Stopwatch()
-    clips, classes = clips_to_test(model, data), [str(name) for name in model.classes]
-    if model.chain.several:
-        clips = with_overlaps(clips, data.background_label)
-
-    def obstacles(labelled: LabelledSource) -> list[str | None]:
-        return [model.chain.obstacle(clip.problem) for clip in labelled.features.clips]
-
-    filled, known = _fill(model, clips, stopwatch), set(model.trained_on)
-    extracted = _sorted_out(clips, filled, obstacles)
-    divided = {
-        clip.video.path for clip in data.clips if clips[0].test and not clip.test
-    }  # by the given split
-    found = (clips[i].video for i in copies_of(known, filled.sketches, model.work.workers))
-    copies = {video for video in found if video.path not in divided}
-    seen = extracted.summary["clips"]["trained_on"] = sum(
-        cached.mark in known or clip.video in copies
-        for clip, cached in zip(extracted.clips, extracted.source.clips, strict=True)
-    )
-    if seen:
-        log.warning(
-            "The model was trained on %d of these %d clips, so its scores are optimistic", seen, len(clips)
-        )
-    with stopwatch.timing("test"):
-        predictions = model.predict_features(extracted.source)
-    tested = [Tested.of(*pair, "test") for pair in zip(extracted.clips, predictions, strict=True)]
-    return folder.write(
-        Results(tested, classes, {}, False, extracted.summary | {"seconds": stopwatch.seconds}), then=present
-    )
-
-
 def _picked(folds: list[Fold], index: int | None) -> list[Fold]:
     if index is None:
         return folds
@@ -220,7 +159,7 @@ def _picked(folds: list[Fold], index: int | None) -> list[Fold]:
     return [folds[index]]
 
 
-def _fingerprint(model: ActionRecognizer, extracted: _Extracted, folds: list[Fold], command: str) -> str:
+def _fingerprint(model: ActionRecognizer, extracted: UsableClips, folds: list[Fold], command: str) -> str:
     """The same for runs of the same stages and settings on the same clips and folds."""
     stages = [recipe_digest(stage) for stage in (model.encoder, model.classifier)]
     clips = [(str(clip.video), clip.labels, clip.group, clip.test) for clip in extracted.clips]
@@ -243,37 +182,6 @@ def _adopt_relatives(data: ClipDataModule, related: list[LabelledClip], protocol
     data.clips = [replace(clip, group=clip.group or own.group, copy_of=own.copy_of) for clip, own in pairs]
     if data.untestable_classes() != rare:  # all clips of a class are copies
         data.resolve(protocol)
-
-
-def _fill(model: ActionRecognizer, clips: list[LabelledClip], stopwatch: Stopwatch) -> Filled:
-    with stopwatch.timing("extract"):
-        return fill_cache(model.extraction, [clip.video for clip in clips], model.work, model.device)
-
-
-def _sorted_out(
-    clips: list[LabelledClip], filled: Filled, problems_of: Callable[[LabelledSource], list[str | None]]
-) -> _Extracted:
-    readable = [clip for i, clip in enumerate(clips) if i not in filled.broken]
-    if not readable:
-        raise InputError("none of the videos could be read")
-    problems = problems_of(labelled_source(filled.source, readable))
-    # A still gap is no example of other movement, and no mistake either: it gets no label, as it should.
-    kept = [i for i, clip in enumerate(readable) if not (clip.gap and problems[i])]
-    still_gaps, source = len(readable) - len(kept), filled.source.subset(kept)
-    readable, problems = [readable[i] for i in kept], [problems[i] for i in kept]
-    warn_of([clip.video for clip in readable], problems)
-    skipped = [
-        {"path": str(clips[i].video), "reason": why, "broken": True}
-        for i, why in sorted(filled.broken.items())
-    ]
-    skipped += [
-        {"path": str(clip.video), "reason": problem, "broken": False}
-        for clip, problem in zip(readable, problems, strict=True)
-        if problem
-    ]
-    counts = {"total": len(clips) - still_gaps, "extracted": filled.extracted, "broken": len(filled.broken)}
-    counts["without_motion"] = len(skipped) - len(filled.broken)
-    return _Extracted(readable, source, problems, {"clips": counts, "skipped": skipped})
 
 
 def _sides(

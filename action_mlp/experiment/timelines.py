@@ -15,7 +15,7 @@ from action_mlp.core.clips import Segment
 from action_mlp.data.clip_module import ClipDataModule
 from action_mlp.data.clips import LabelledClip
 from action_mlp.data.relatives import copies_of
-from action_mlp.experiment.run import clips_to_test
+from action_mlp.experiment.evaluation import clips_to_test
 from action_mlp.experiment.run_folder import RunFolder
 from action_mlp.experiment.tested_timelines import TestedTimeline, score_timelines
 from action_mlp.io.video import frame_edges

@@ -33,7 +33,7 @@ class Preprocess(Stage):
         torch.Size([5, 3, 30, 40])
     """
 
-    version = 2
+    version = 3
 
     def __init__(
         self,

@@ -42,21 +42,28 @@ def resize(images: Tensor, size: tuple[int, int]) -> Tensor:
     """
     if tuple(images.shape[-2:]) == size:
         return images
-
-    def filtered(values: Tensor) -> Tensor:
-        return F.interpolate(values, size, mode="bilinear", antialias=True)
-
     if _is_exact(images):
-        return filtered(images)
-    if images.device.type != "cpu":  # only CPUs filter uint8
-        parts = images.split(max(1, _FLOATS_AT_ONCE // images.shape[1:].numel()))
-        return torch.cat([round_levels(filtered(part.float())).to(images.dtype) for part in parts])
-    packed = images.to(torch.uint8).movedim(1, -1).contiguous().movedim(-1, 1)  # channels last
-    levels = filtered(packed).to(images.dtype)
+        return _filtered(images, size)
+    if images.device.type == "cpu":
+        packed = images.to(torch.uint8).movedim(1, -1).contiguous().movedim(-1, 1)  # channels last
+        levels = _filtered(packed, size).to(images.dtype)
+    else:
+        parts = images.detach().split(max(1, _FLOATS_AT_ONCE // images.shape[1:].numel()))
+        levels = torch.cat([_filtered_like_bytes(part, size) for part in parts])
     if not images.requires_grad:
         return levels
-    smooth = filtered(images)
+    smooth = _filtered(images, size)
     return levels + (smooth - smooth.detach())
+
+
+def _filtered(values: Tensor, size: tuple[int, int]) -> Tensor:
+    return F.interpolate(values, size, mode="bilinear", antialias=True)
+
+
+def _filtered_like_bytes(images: Tensor, size: tuple[int, int]) -> Tensor:
+    """Only CPUs filter uint8. They go along rows and then down columns, and round halves up after each."""
+    rows = _filtered(images.float(), (images.shape[2], size[1])).add_(0.5).floor_()
+    return _filtered(rows, size).add_(0.5).floor_().to(images.dtype)
 
 
 def halved(planes: Tensor) -> Tensor:
