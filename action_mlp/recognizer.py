@@ -382,7 +382,8 @@ class ActionRecognizer(nn.Module):
         batch_size: int | None,
     ) -> list[Result]:
         lanes = self.work.lanes_on(self.device)
-        parts = batches(videos, self.work.batch_size_on(self.device, batch_size), lanes)
+        on_cpu = self.extraction.cpu_batch if all(isinstance(video, Clip) for video in videos) else 1
+        parts = batches(videos, self.work.batch_size_on(self.device, batch_size, on_cpu=on_cpu), lanes)
         return in_lanes(work, parts, lanes=lanes, threads=self.work.workers)
 
     def _require_fitted(self) -> None:

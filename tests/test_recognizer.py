@@ -1,6 +1,7 @@
 import copy
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -143,3 +144,18 @@ def test_predicting_loads_no_training_library_and_touches_no_cache(
 
     assert done.stdout.splitlines()[-1] == "set()"
     assert not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize(
+    ("in_memory", "asked", "together"), [(True, None, 2), (False, None, 1), (True, 4, 4)]
+)
+def test_a_core_scores_tensors_two_at_a_time_with_fast(tiny_folder, monkeypatch, in_memory, asked, together):
+    model, paths = tiny.fitted(tiny_folder, "fast"), sorted(tiny_folder.glob("*/*.mp4"))[:4]
+    alone = model(paths, batch_size=1)
+    tracks = model.extraction.by_name["tracks"]
+    monkeypatch.setattr(tracks, "steps", steps := Mock(wraps=tracks.steps))
+
+    scores = model([read_video(path) for path in paths] if in_memory else paths, batch_size=asked)
+
+    assert {len(call.args[0]) for call in steps.call_args_list} == {together}
+    assert torch.allclose(scores, alone, atol=1e-4)

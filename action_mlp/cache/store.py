@@ -5,7 +5,6 @@ from __future__ import annotations  # so that `inspect` needs none of the late i
 import json
 import os
 import time
-import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
+from xxhash import xxh3_64
 
 from action_mlp._util.tensor_files import UnreadableError, read_tensors, write_tensors
 from action_mlp.core.features import ClipInfo, FeatureSet, Tracks
@@ -22,7 +22,7 @@ from action_mlp.core.stage import Stage
 if TYPE_CHECKING:
     from action_mlp.cache.space import CacheSpace
 
-_LAYOUT = 2  # of an entry; one of another layout fails its checksum, and is made again
+_LAYOUT = 3  # of an entry; one of another layout fails its checksum, and is made again
 _BYTES_BETWEEN_TRIMS = 1 << 30  # a trim visits every entry
 
 
@@ -104,15 +104,15 @@ class Cache:
 
 
 def _checksum(key: str, tensors: Mapping[str, Tensor], header: Any) -> int:
-    """A CRC, which is fast enough to check at every read."""
+    """A hash that is fast enough to check at every read."""
     names = sorted(tensors)
     layout = [(name, str(tensors[name].dtype), tensors[name].shape) for name in names]
-    crc = zlib.crc32(json.dumps([_LAYOUT, key, layout, header]).encode())
+    checksum = xxh3_64(json.dumps([_LAYOUT, key, layout, header]).encode())
     for name in names:
         if tensors[name].numel():
             flat = tensors[name].detach().cpu().contiguous().as_strided([tensors[name].numel()], [1])
-            crc = zlib.crc32(flat.view(torch.uint8).numpy().data, crc)
-    return crc
+            checksum.update(flat.view(torch.uint8).numpy().data)
+    return checksum.intdigest()
 
 
 def _prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

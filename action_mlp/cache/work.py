@@ -10,7 +10,7 @@ from action_mlp._util.errors import InputError
 from action_mlp.cache.store import Cache, default_cache_folder
 
 _MAX_AUTO_WORKERS = 8  # each holds about 0.7 GiB
-_CPU_BATCH, _DEVICE_BATCH = 1, 32  # a CPU gains little from more than one clip, which stays in its cache
+_DEVICE_BATCH = 32
 _DEVICE_LANES = 2  # the host decodes one batch while the device works on another
 
 
@@ -41,8 +41,9 @@ class Work:
         self.seed = seed
         self.batch_size = _checked_batch_size(batch_size)
 
-    def batch_size_on(self, device: torch.device, asked: int | None = None) -> int:
-        default = _CPU_BATCH if device.type == "cpu" else _DEVICE_BATCH
+    def batch_size_on(self, device: torch.device, asked: int | None = None, *, on_cpu: int = 1) -> int:
+        """Most stages gain nothing on a CPU from more than one clip, which stays in its cache."""
+        default = on_cpu if device.type == "cpu" else _DEVICE_BATCH
         return _checked_batch_size(asked) or self.batch_size or default
 
     def lanes_on(self, device: torch.device) -> int:

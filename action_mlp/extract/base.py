@@ -66,6 +66,7 @@ class Extractor(Stage):
     # Rows of ``motion`` show that something moves, and a clip needs some. The others only sample frames.
     role: ClassVar[Literal["motion", "appearance"]] = "motion"
     run_frames: ClassVar[int] = RUN_FRAMES  # the most that a ``motion`` extractor is handed at a time
+    cpu_batch: ClassVar[int] = 1  # how many clips in memory it does best with at a time, on one core
 
     @property
     def delay(self) -> int:

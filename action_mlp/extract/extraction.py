@@ -72,6 +72,11 @@ class Extraction(Stage):
         """How many frames the extractors are handed at a time."""
         return min((self.by_name[name].run_frames for name in self.motion_sets), default=RUN_FRAMES)
 
+    @property
+    def cpu_batch(self) -> int:
+        """How many clips in memory a core scores together, by default."""
+        return min((self.by_name[name].cpu_batch for name in self.motion_sets), default=1)
+
     def forward(self, videos: Sequence[Segment | Clip], device: torch.device) -> list[Features | VideoError]:
         """Extract from videos side by side. Whole-clip rules are applied."""
         recordings = [(self.preprocess.pieces(video), [span_of(video)]) for video in videos]

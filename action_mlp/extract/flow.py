@@ -213,6 +213,8 @@ class _InverseSearch(Flow):
         def pair_flow(*pair: np.ndarray) -> np.ndarray:
             first, second = (
                 cv2.copyMakeBorder(frame, 0, extra_rows, 0, extra_columns, cv2.BORDER_REPLICATE)
+                if extra_rows or extra_columns
+                else frame
                 for frame in pair
             )
             if not hasattr(own, "solver"):

@@ -81,7 +81,8 @@ class ShortTracks(Extractor):
     """
 
     name = "tracks"
-    run_frames = 32  # one stretch is too little for an operator call: threads would queue for the interpreter
+    # One stretch is too little for an operator call: threads would queue for the interpreter.
+    run_frames, cpu_batch = 32, 2
 
     def __init__(
         self,

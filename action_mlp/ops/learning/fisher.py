@@ -1,5 +1,6 @@
 """Gaussian mixtures with diagonal variances, and Fisher vectors (Perronnin, Sánchez and Mensink, 2010)."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from torch import Tensor
 
 _VARIANCE_FLOOR = 0.01  # of the data's, along each axis
 _SHARES_WEIGHT = 0.5
-_LEAST_LOG_SHARE = -30.0  # smaller shares would be denormal numbers, which are slow
+_LEAST_LOG2_SHARE = -30 / math.log(2)  # smaller shares would be denormal numbers, which are slow
 _ROWS = 1024  # of each clip at a time: one clip's stay in a CPU's cache
 _ROOT_FLOOR = 1e-12  # a bare root has no gradient at zero
 
@@ -86,22 +87,22 @@ def _moments(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Each component's share of each clip's rows ``(B, K, 1)``, and sums of them and their squares."""
     centre, axes, mean, variance, weight = mixture
-    slopes = torch.cat([mean / variance, -0.5 / variance], dim=1).T
     offsets = weight.log() - (mean.square() / variance + variance.log()).sum(1) / 2
+    # Of the points, their squares and 1. Powers of 2 take a CPU half the time of those of e.
+    slopes = torch.cat([mean / variance, -0.5 / variance, offsets[:, None]], dim=1).T / math.log(2)
     shift = -centre @ axes
-    counts, sums = mean.new_zeros(len(sizes), len(mean), 1), mean.new_zeros(len(sizes), *slopes.T.shape)
+    sums = mean.new_zeros(len(sizes), *slopes.shape)
     owners, rows, used = (torch.as_tensor(part, device=mean.device) for part in _pages(sizes))
     used = (used if row_weights is None else used * row_weights[rows]).to(mean.dtype)[..., None]
     for at in range(0, len(owners), len(sizes)):
         owner, row, share = (part[at : at + len(sizes)] for part in (owners, rows, used))
         points = torch.addmm(shift, descriptors.index_select(0, row.flatten()).to(mean.dtype), axes)
-        powers = torch.cat([points, points.square()], dim=1)
-        logs = torch.addmm(offsets, powers, slopes).unflatten(0, row.shape)
-        odds = logs.sub_(logs.detach().amax(2, keepdim=True)).clamp_(min=_LEAST_LOG_SHARE).exp_()
-        share = share / odds.sum(2, keepdim=True)
-        counts.index_add_(0, owner, (share.mT @ odds).mT)
-        sums.index_add_(0, owner, odds.mT @ (powers.unflatten(0, row.shape) * share))
-    first, second = sums.chunk(2, dim=2)
+        points = points.unflatten(0, row.shape)
+        powers = torch.cat([points, points.square(), torch.ones_like(share)], dim=2)
+        logs = powers @ slopes
+        odds = logs.sub_(logs.detach().amax(2, keepdim=True)).clamp_(min=_LEAST_LOG2_SHARE).exp2_()
+        sums.index_add_(0, owner, (powers * (share / odds.sum(2, keepdim=True))).mT @ odds)
+    first, second, counts = sums.mT.contiguous().split([mean.shape[1], mean.shape[1], 1], dim=2)
     return counts, first, second
 
 
