@@ -11,6 +11,7 @@ import tempfile
 from functools import cache, partial
 from pathlib import Path
 from subprocess import run
+from unittest.mock import patch
 
 from action_mlp import ActionRecognizer, read_video
 from action_mlp.data.synthetic.clips import render_demo
@@ -82,7 +83,8 @@ def default() -> None:
 
 
 def _per_frame(model: ActionRecognizer, paths: list[Path], units_s: float, repeats: int) -> str:
-    cost = cpu_seconds(partial(model.predict, paths), repeats) / units_s
+    with patch.object(model.work, "workers", 1):  # or several threads share the clips
+        cost = cpu_seconds(partial(model.predict, paths), repeats) / units_s
     return f"file to label: {cost:.3f} U a frame, {PEER_U / cost:.1f} times the peer's speed"
 
 
