@@ -14,7 +14,7 @@ from subprocess import run
 from unittest.mock import patch
 
 from action_mlp import ActionRecognizer, read_video
-from action_mlp.data.synthetic.clips import render_demo
+from action_mlp.data.synthetic.clips import ACTIONS, render_demo
 from benchmarks.harness import PIPELINES, cpu_seconds, ucf9_clips, ucf9_paths, unit_seconds, wall_seconds
 from benchmarks.whole_runs import CLI, HYDRA, measure, repeated, resized_copy
 
@@ -103,13 +103,9 @@ def lengths() -> None:
 
 
 def clips() -> None:
-    sources = sorted(demo().glob("*/*.mp4"))
+    """Each clip is rendered anew, since copies would be kept in one fold."""
     for count in (30, 300, 3000):
-        folder = fresh()
-        for i in range(count):
-            source = sources[i % len(sources)]
-            name = f"person{i // len(sources) % 50:02}_{source.parent.name}_d{i}.mp4"
-            repeated(source, folder / source.parent.name / name)
+        folder = render_demo(fresh() / "clips", actors=count // len(ACTIONS))
         cost = measure(*CLI, "train", folder, "--out", fresh(), f"cache={fresh()}", "protocol=kfold")
         print(f"fast, five folds and the model on {count} synthetic clips: {cost}")
 

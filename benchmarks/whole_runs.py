@@ -52,11 +52,10 @@ def resized_copy(source: Path, target: Path, size: tuple[int, int]) -> Path:
     return target
 
 
-def repeated(source: Path, target: Path, times: int = 1) -> Path:
-    """A video played so many times, without encoding it again. Its title makes each file unique."""
+def repeated(source: Path, target: Path, times: int) -> Path:
+    """A video played so many times, without encoding it again."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with av.open(target, "w") as output:
-        output.metadata["title"] = target.name
         with av.open(source) as first:
             stream = output.add_stream_from_template(first.streams.video[0])
         for turn in range(times):
