@@ -114,8 +114,10 @@ def polar(dx: Tensor, dy: Tensor) -> tuple[Tensor, Tensor]:
     if suits_opencv(dx) and suits_opencv(dy):
         length, angle = dx.new_empty(dx.shape), dx.new_empty(dx.shape)
         if dx.numel():
-            x, y, *results = (_arrays(planes).reshape(-1, dx.shape[-1]) for planes in (dx, dy, length, angle))
-            cv2.cartToPolar(x, y, *results)
+            x, y, lengths, angles = (
+                _arrays(one).reshape(-1, dx.shape[-1]) for one in (dx, dy, length, angle)
+            )
+            cv2.cartToPolar(x, y, lengths, angles)
         return length, angle
     moves = dx.abs() + dy.abs() > 1e-12
     dx = dx.where(moves, 1.0)  # neither has a gradient at zero
