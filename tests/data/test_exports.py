@@ -269,6 +269,14 @@ def test_elans_export_is_read_with_any_of_its_options(folder, bouts, formats, ti
     assert intervals(folder, path, tiers="act") == in_a(bouts)
 
 
+@pytest.mark.parametrize("how", ["\t", ",", ";"])
+@pytest.mark.parametrize("label", ["1", "step 2"])
+def test_an_elan_export_whose_first_label_ends_in_a_number_is_no_plain_list(folder, label, how):
+    path = saved(folder / "a.txt", [["act", "", "00:00:01.000", "00:00:02.500", label]], how)
+
+    assert intervals(folder, path) == [("a", label, 10, 25)]
+
+
 def test_an_export_of_several_elan_files_names_them_and_a_bad_line_is_named(folder):
     rows = [["act", "ann", 1.0, 2.5, 1.5, "x", f"{name}.eaf"] for name in "bc"]
 

@@ -11,11 +11,12 @@ from action_mlp.data.formats.list_files import at_place, tidy_name
 from action_mlp.io.video import VIDEO_SUFFIXES
 
 _VIDEO = rf".*?(?:{'|'.join(map(re.escape, sorted(VIDEO_SUFFIXES)))})"
+_TIMES = r".*(?:[\t,;][\d:.]{1,20}){2}[\t,;]"  # as in a line of ELAN's, whose label may end in a number
 _FORMS = [  # in order, as a path may hold spaces and end in a number
     re.compile(form, re.IGNORECASE)
     for form in (
         rf"(?P<path>{_VIDEO})\s+(?P<label>[^\s,;|]+)",
-        rf"(?!{_VIDEO}[\s,;|])(?P<path>.*?\S)(?:\s\d+)?\s(?P<label>\d+)",
+        rf"(?!{_VIDEO}[\s,;|]|{_TIMES})(?P<path>.*?\S)(?:\s\d+)?\s(?P<label>\d+)",
     )
 ]
 _UCF101_ROW = re.compile(r"(?P<path>(?P<label>[^/\\]+)[/\\]v_\w+_g\d+_c\d+\.\w+)(?:\s+\d+)?")
