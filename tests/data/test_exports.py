@@ -5,7 +5,7 @@ import json
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
@@ -257,6 +257,8 @@ FORMATS = {
     SAVINGS,
 )
 def test_elans_export_is_read_with_any_of_its_options(folder, bouts, formats, titled, duration, media, how):
+    # Without titles, a label that is a number cannot always be told from a duration.
+    assume(titled or duration or len(formats) > 1 or not any(label.isdecimal() for label, *_ in bouts))
     formats = [name for name in FORMATS if name in formats]
     times = ["Begin Time", "End Time", "Duration"][: 2 + duration]
     rows = [["#file:///D:/my films/a.mp4 -- offset: 0, duration: 00:00:10.000 / 10.000 / 10000"], []] * media

@@ -17,7 +17,7 @@ from action_mlp.data.formats.times import TIMECODE, parse_seconds, parse_time
 _TIME_TITLE = re.compile(r"(.+) - (hh:mm:ss\.ms|ss\.msec|msec|PAL|PAL-50fps|NTSC)", re.IGNORECASE)
 _MEDIA_LINE = re.compile(r"#(.+?) -- offset: (-?\d+)")
 _ANNOTATION_ID = re.compile(r"\s*\[a(?:nn)?\d+\]$")
-_AGREEMENT_S = 0.16  # a spreadsheet rounds each of three clocks to a tenth of a second
+_ROUNDING_S = 0.054  # a spreadsheet rounds each clock to a tenth of a second
 _BRIEFEST_MS = 100  # if no annotation is longer, whole numbers are seconds that lost their .0
 _PROBES = 50
 
@@ -50,11 +50,9 @@ class _Layout:
             return None
         if not values[0] or any(len(own) != len(values[0]) for own in values):
             return None
-        agree = all(
-            min(abs(own[0] - v), abs(own[0] - v / 1000)) < _AGREEMENT_S for own in values for v in own
-        )
+        agree = all(min(abs(own[0] - v), abs(own[0] - v / 1000)) < _ROUNDING_S for own in values for v in own)
         begin, end, *duration = (own[-1] for own in values)
-        adds_up = all(abs(end - begin - length) < _AGREEMENT_S for length in duration)
+        adds_up = all(abs(end - begin - length) < 3 * _ROUNDING_S for length in duration)
         return [begin, end] if agree and adds_up and end > begin else None
 
 
