@@ -79,9 +79,10 @@ def fill_cache(
         of: {name: digest(of, stage) for name, stage in (stages if of[1] == WHOLE else of_parts).items()}
         for of in identities.values()
     }
-    sketches = Sketches(cache, videos, subjects := subjects_of(identities))
+    subjects = subjects_of(identities)
     needed = [key for own in keys.values() for key in own.values()]
     lease = cache.space.lease([*needed, *(subject.key for subject in subjects.values())])
+    sketches = Sketches(cache, videos, subjects, lease)
 
     found: dict[Identity, CachedClip] = {}
     jobs: dict[str, _Job] = {}
@@ -108,7 +109,8 @@ def fill_cache(
 
 def sketches_of(videos: Sequence[Segment | Clip], cache: Cache) -> Sketches:
     """Without extracting the videos."""
-    return Sketches(cache, videos, subjects_of(_identify(videos)[0]))
+    subjects = subjects_of(_identify(videos)[0])
+    return Sketches(cache, videos, subjects, cache.space.lease(one.key for one in subjects.values()))
 
 
 def marks_of(videos: Sequence[Segment | Clip]) -> set[str]:

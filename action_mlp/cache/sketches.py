@@ -86,6 +86,7 @@ class Sketches:
     cache: Cache
     videos: Sequence[Segment | Clip]
     subjects: Mapping[int, Subject]  # of those that can be opened
+    lease: object  # while it lives, a trim takes no sketch that is being written for a killed run's
 
     def __getitem__(self, index: int) -> Sketch | None:
         if (subject := self.subjects.get(index)) is None:

@@ -191,3 +191,17 @@ def test_a_full_disk_names_the_file_and_keeps_the_old_one(tmp_path, monkeypatch)
         write_text(tmp_path / "table.csv", "new")
 
     assert list(map(Path.read_text, tmp_path.iterdir())) == ["old"]
+
+
+def test_a_trim_spares_a_sketch_that_is_being_written(tmp_path, monkeypatch):
+    cache, save = Cache(tmp_path), tensor_files.save_file
+
+    def save_and_trim(*args, **kwargs):
+        save(*args, **kwargs)
+        cache.space.trim()  # as another thread does before its first write
+
+    monkeypatch.setattr(tensor_files, "save_file", save_and_trim)
+
+    sketches = filling.sketches_of([Clip(torch.zeros(3, 3, 16, 16, dtype=torch.uint8), 25)], cache)
+
+    assert len(sketches[0].thumbnails) == 3
