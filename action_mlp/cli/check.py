@@ -41,6 +41,7 @@ def _run(args: Namespace) -> None:
         sketches = sketches_of(videos, Cache(Path(scratch)))
         found = survey(videos, sketches, workers)
         data.clips = data.related(data.clips, sketches, workers)
+        del sketches  # ends its lease: Windows removes no folder with an open lock
     print(survey_text(data, found), flush=True)
     readable = {video: facts for video, facts in found.items() if isinstance(facts, ClipFacts)}
     size = size_text(cache_bytes(model.extraction, readable, model.device))
