@@ -86,7 +86,7 @@ class Sketches:
     cache: Cache
     videos: Sequence[Segment | Clip]
     subjects: Mapping[int, Subject]  # of those that can be opened
-    lease: object  # while it lives, a trim takes no sketch that is being written for a killed run's
+    lease: object  # without one, a trim removes half-written sketches as if their writer had died
 
     def __getitem__(self, index: int) -> Sketch | None:
         if (subject := self.subjects.get(index)) is None:

@@ -257,8 +257,9 @@ FORMATS = {
     SAVINGS,
 )
 def test_elans_export_is_read_with_any_of_its_options(folder, bouts, formats, titled, duration, media, how):
-    # Without titles, a label that is a number cannot always be told from a duration.
-    assume(titled or duration or len(formats) > 1 or not any(label.isdecimal() for label, *_ in bouts))
+    # Without titles, the label "1" after a bout of about a second cannot be told from its duration.
+    like_duration = any(label == "1" and abs(b - a - 10) <= 1 for label, a, b in bouts)
+    assume(titled or duration or len(formats) > 1 or not like_duration)
     formats = [name for name in FORMATS if name in formats]
     times = ["Begin Time", "End Time", "Duration"][: 2 + duration]
     rows = [["#file:///D:/my films/a.mp4 -- offset: 0, duration: 00:00:10.000 / 10.000 / 10000"], []] * media
